@@ -67,6 +67,11 @@ def are_equal(first: torch.Tensor, second: torch.Tensor) -> bool:
     return torch.equal(first, second)
 
 
+def largest_size(tensor: torch.Tensor) -> float:
+    """NaN if any element is. It makes no copy, for which the largest answers leave no room."""
+    return float(torch.stack(tensor.aminmax()).double().abs().max())
+
+
 def _errors(output: torch.Tensor, expected: torch.Tensor, by_row: bool) -> Errors:
     width = expected.shape[-1] if expected.ndim else 1
     width = width if width <= CHUNK_ELEMENTS else 1

@@ -21,6 +21,10 @@ class Skipped(Fault):
     status = "skipped"
 
 
+class Uncheckable(Skipped):
+    """A problem's answer cannot tell a right output from a wrong one."""
+
+
 class CannotCompile(Fault):
     status = "compile_error"
 

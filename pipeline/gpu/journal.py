@@ -171,15 +171,23 @@ class Journal:
             shutil.rmtree(self.tuning, ignore_errors=True)
 
 
-def _merged(name: str, rounds: list[Line]) -> Line:
-    outcomes = [line["outcomes"][name] for line in rounds]
+def _check(outcomes: list[Line]) -> Line:
+    if reasons := [outcome["unchecked"] for outcome in outcomes if "unchecked" in outcome]:
+        return {"unchecked": reasons[0]}
     return {
-        "status": "passed",
         "tolerance": max(outcome["tolerance"] for outcome in outcomes),
         "errors": {
             kind: float(f"{max(outcome['errors'][kind] for outcome in outcomes):.3g}")
             for kind in outcomes[0]["errors"]
         },
+    }
+
+
+def _merged(name: str, rounds: list[Line]) -> Line:
+    outcomes = [line["outcomes"][name] for line in rounds]
+    return {
+        "status": "passed",
+        **_check(outcomes),
         "launch_ns": min(outcome["launch_ns"] for outcome in outcomes),
         "kernels": outcomes[0]["kernels"],
         "idle_ns": statistics.median(outcome["idle_ns"] for outcome in outcomes),

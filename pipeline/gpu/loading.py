@@ -17,7 +17,8 @@ from pipeline.gpu import roster
 from pipeline.gpu.contests import Contest, operation_contest
 from pipeline.gpu.faults import CannotCompile, Skipped, failure_of, require
 from pipeline.gpu.jobs import Case, Job, digest
-from pipeline.gpu.problems import problem_contest, problem_source
+from pipeline.gpu.problem_work import Count
+from pipeline.gpu.problems import problem_contest, problem_count, problem_source
 
 # Given the inputs, it does what is not timed, and returns the call that is.
 Stage = Callable[[Sequence[Any]], Callable[[], Any]]
@@ -75,6 +76,12 @@ def load_contest(case: Case, bench: Bench) -> Contest:
         return operation_contest(case)
     source = problem_source(case.problem, bench.clone)
     return problem_contest(source, _run_source(source, bench.scratch), bench.job.device)
+
+
+def count_problem(case: Case, bench: Bench) -> Count | None:
+    """Without building its model, whose weights may take much of the GPU's memory."""
+    assert case.problem
+    return problem_count(_run_source(problem_source(case.problem, bench.clone), bench.scratch))
 
 
 def _module(name: str, entrant: roster.Entrant, bench: Bench) -> ModuleType:

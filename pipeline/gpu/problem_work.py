@@ -4,8 +4,10 @@ Meta tensors have shapes but no data, so this needs no GPU and little memory. It
 problem's code: only the worker and the survey in sources/kernelbench call it, never a build.
 """
 
+import weakref
 from collections.abc import Callable
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -37,7 +39,8 @@ class _Counter(TorchDispatchMode):
 
     def __init__(self, given: list[torch.Tensor]) -> None:
         super().__init__()
-        self.flops = 0
+        self.flops = self.operators = self.peak_bytes = 0
+        self._made: dict[int, int] = {}
         self._sizes = {_storage(tensor): tensor.untyped_storage().nbytes() for tensor in given}
         self._read = dict.fromkeys(self._sizes, 0)
 
@@ -49,9 +52,19 @@ class _Counter(TorchDispatchMode):
         if _storage(tensor) in self._read:
             self._read[_storage(tensor)] += size
 
+    def _hold(self, tensor: torch.Tensor) -> None:
+        key, storage = _storage(tensor), tensor.untyped_storage()
+        if key not in self._made and key not in self._sizes:
+            self._made[key] = storage.nbytes()
+            weakref.finalize(storage, self._made.pop, key)
+            self.peak_bytes = max(self.peak_bytes, sum(self._made.values()))
+
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         operator, kwargs = func.overloadpacket, kwargs or {}
         result = func(*args, **kwargs)
+        self.operators += not func.is_view
+        for tensor in _tensors(result):
+            self._hold(tensor)
         if operator in flop_registry:
             self.flops += flop_registry[operator](*args, **kwargs, out_val=result)
         elif operator in _MATRIX_VECTOR_PRODUCTS:
@@ -99,17 +112,23 @@ def uses_cudnn(model: torch.nn.Module) -> bool:
     return any(isinstance(module, cudnn_layers) for module in model.modules())
 
 
-def count_work(
+class Count(NamedTuple):
+    work: dict[str, Any]
+    """`bytes_read`: each input, weight and buffer that the call uses, once. `bytes_written`: its
+    outputs. `flops`: matrix products and convolutions as the problem writes them, at two a
+    multiply-add. `arithmetic`: the fastest rate that PyTorch's defaults allow them, or None."""
+    operators: int
+    memory_bytes: int
+    """About the most that the call holds at once, with its inputs and weights."""
+
+
+@lru_cache(64)
+def count_call(
     model_class: Callable[..., torch.nn.Module],
     get_init_inputs: Callable[[], Any],
     get_inputs: Callable[[], Any],
-) -> dict[str, Any]:
-    """The work of one forward call, in the problem's own types. Raises what the problem raises.
-
-    `bytes_read`: each input, weight and buffer that the call uses, once. `bytes_written`: its
-    outputs. `flops`: matrix products and convolutions as the problem writes them, at two a
-    multiply-add. `arithmetic`: the fastest rate that PyTorch's defaults allow them, or None.
-    """
+) -> Count:
+    """Of one forward call, in the problem's own types. Raises what the problem raises."""
     with torch.device("meta"), _AllOnMeta() as on_meta, torch.no_grad():
         model, inputs = model_class(*get_init_inputs()), get_inputs()
         attributes = [list(vars(module).values()) for module in model.modules()]
@@ -122,9 +141,12 @@ def count_work(
         arithmetic = "fp16"
     else:
         arithmetic = "tf32" if uses_cudnn(model) else "fp32"
-    return {
+    work = {
         "bytes_read": counter.bytes_read,
         "bytes_written": sum(map(_bytes, outputs)),
         "flops": counter.flops,
         "arithmetic": arithmetic if counter.flops else None,
     }
+    # cuDNN may copy a convolution's input and output into another layout.
+    copies = 2 if uses_cudnn(model) else 1
+    return Count(work, counter.operators, copies * (counter.bytes_read + counter.peak_bytes))

@@ -1,9 +1,11 @@
 """A KernelBench problem as a contest, with what the check learns about its answer."""
 
 import copy
+import math
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -12,16 +14,18 @@ import torch
 
 from pipeline.gpu import checking
 from pipeline.gpu.checking import ELEMENT_ALLOWANCE, TOLERANCES, Requirement, as_tuple
-from pipeline.gpu.contests import Contest, Tensors, copied, drawn_on, widened
-from pipeline.gpu.faults import Skipped
+from pipeline.gpu.contests import Contest, Tensors, widened
+from pipeline.gpu.faults import Incorrect, Skipped, Uncheckable
 from pipeline.gpu.jobs import digest
-from pipeline.gpu.problem_work import count_work, uses_cudnn
+from pipeline.gpu.problem_work import Count, count_call, uses_cudnn
 
 WEIGHT_SEED = 42
 # A problem's tolerance stretches to a few times its own model's error, but no further than this.
 PROBLEM_ALLOWANCE, LOOSEST_TOLERANCE = 4, 1e-2
 # In fp64, anything smaller is rounding.
 NEGLIGIBLE = 1e-11
+# An unstable model magnifies fp64's rounding too, which varies where sums are taken in any order.
+REPEATABLE = 1e-6
 
 
 def problem_source(problem: dict[str, str], clone: Path | None) -> str:
@@ -41,11 +45,32 @@ def _sample(outputs: Tensors) -> torch.Tensor:
     return torch.cat([values[:: len(values) // 4096 | 1].double() for values in flat])
 
 
-def _are_same(first: torch.Tensor, second: torch.Tensor) -> bool:
-    return bool((first - second).abs().max() <= NEGLIGIBLE * first.abs().max())
+def _are_same(first: torch.Tensor, second: torch.Tensor, within: float = NEGLIGIBLE) -> bool:
+    return bool((first - second).abs().max() <= within * first.abs().max())
+
+
+def problem_count(module: ModuleType) -> Count | None:
+    with suppress(Exception):  # Some problems cannot run on tensors that have no values.
+        return count_call(module.Model, module.get_init_inputs, module.get_inputs)
+    return None
+
+
+def _answer(model: Any, inputs: Sequence[Any]) -> Tensors:
+    """In fp64, and so are tensors that the model keeps outside its buffers, or makes as it runs."""
+    wide = copy.deepcopy(model).double()
+    for layer in wide.modules():
+        vars(layer).update(zip(vars(layer), widened(list(vars(layer).values())), strict=True))
+    usual = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float64)
+    try:
+        return as_tuple(wide(*widened(inputs)))
+    finally:
+        torch.set_default_dtype(usual)
 
 
 def problem_contest(source: str, module: ModuleType, device: str) -> Contest:
+    """Its first check shows most of the facts of its answer, and its second if it is constant."""
+
     def build_model(kind: Any) -> Any:
         torch.manual_seed(WEIGHT_SEED)
         with torch.device(device):
@@ -53,47 +78,41 @@ def problem_contest(source: str, module: ModuleType, device: str) -> Contest:
 
     model = build_model(module.Model)
     strictest = TOLERANCES["tf32" if device == "cuda" and uses_cudnn(model) else "fp32"]
-    facts: dict[str, Any] = {}
-    with suppress(Exception):  # Some problems cannot run on tensors that have no values.
-        facts |= count_work(module.Model, module.get_init_inputs, module.get_inputs)
+    facts = dict(count.work) if (count := problem_count(module)) else {}
+    samples: list[torch.Tensor] = []
 
-    def answer(inputs: Sequence[Any]) -> Tensors:
-        return as_tuple(copy.deepcopy(model).double()(*widened(inputs)))
-
-    def uncheckable(kind: str, reason: str) -> Skipped:
+    def uncheckable(kind: str, reason: str) -> Uncheckable:
         facts["answer"] = kind
-        return Skipped(f"it cannot be checked: {reason}")
-
-    def require_dependence_on_inputs(expected: Tensors) -> None:
-        if all(output.abs().max() <= NEGLIGIBLE for output in expected):
-            raise uncheckable("zeros", "its answer is all zeros")
-        others = drawn_on(device, module.get_inputs)
-        if _are_same(_sample(expected), _sample(answer(others))):
-            raise uncheckable("constant", "its answer is the same for any input")
+        return Uncheckable(f"it cannot be checked: {reason}")
 
     def requirements(inputs: Sequence[Any], expected: Tensors) -> list[Requirement]:
-        if not all(output.isfinite().all() for output in expected):
+        sizes = list(map(checking.largest_size, expected))
+        if not all(map(math.isfinite, sizes)):
             raise uncheckable("unstable", "its answer is not finite")
-        if "answer" not in facts:
-            require_dependence_on_inputs(expected)
-        own = as_tuple(model(*copied(inputs)))
+        if max(sizes) <= NEGLIGIBLE:
+            raise uncheckable("zeros", "its answer is all zeros")
+        samples.append(_sample(expected))
+        if len(samples) > 1 and _are_same(*samples[-2:]):
+            raise uncheckable("constant", "its answer is the same for any input")
         loosest = [Requirement((torch.float32,), LOOSEST_TOLERANCE)] * len(expected)
-        error = max(
-            max(errors.relative, errors.worst_element / ELEMENT_ALLOWANCE)
-            for errors in checking.errors_of(own, expected, loosest)
-        )
+        try:
+            own_errors = checking.errors_of(as_tuple(model(*inputs)), expected, loosest)
+        except Incorrect as fault:
+            raise uncheckable("unstable", f"its own model fails, since {fault}") from fault
+        error = max(max(e.relative, e.worst_element / ELEMENT_ALLOWANCE) for e in own_errors)
         if PROBLEM_ALLOWANCE * error > LOOSEST_TOLERANCE:
-            if not _are_same(_sample(expected), _sample(answer(inputs))):
+            if not _are_same(samples[-1], _sample(_answer(model, inputs)), REPEATABLE):
                 raise uncheckable("random", "its answer differs from call to call")
             raise uncheckable("unstable", f"its own model is {error:.2g} off itself in fp64")
-        facts["answer"] = "checkable"
+        if len(samples) > 1:
+            facts["answer"] = "checkable"
         tolerance = max(strictest, PROBLEM_ALLOWANCE * error)
         return [Requirement((torch.float32,), tolerance)] * len(expected)
 
     return Contest(
         draw=lambda _: module.get_inputs(),
         baseline=model,
-        answer=answer,
+        answer=partial(_answer, model),
         requirements=requirements,
         tf32=(False, True),
         build_model=build_model,

@@ -26,6 +26,8 @@ _SETTINGS = {
     "TRITON_CACHE_DIR": os.path.expanduser("~/.triton/cache"),  # noqa: PTH111 (It never raises.)
     "FLASH_ATTENTION_CUTE_DSL_CACHE_ENABLED": "1",
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    # Or a small tensor could pin a freed block of many GB, which the largest problems cannot spare.
+    "PYTORCH_ALLOC_CONF": "max_split_size_mb:2048",
     "TEARDOWN_CUPTI": "0",
     "PYTHONWARNINGS": "ignore",
 }

@@ -1,6 +1,7 @@
 """One round of one case in this process: check every entrant, time them together, check again."""
 
 import itertools
+import math
 import secrets
 import statistics
 import threading
@@ -13,7 +14,7 @@ import torch
 from pipeline.gpu import checking
 from pipeline.gpu.activity import Span
 from pipeline.gpu.contests import copied, drawn_on
-from pipeline.gpu.faults import Fault, Incorrect, Skipped, Tampered, failure_of
+from pipeline.gpu.faults import Fault, Incorrect, Skipped, Tampered, Uncheckable, failure_of
 from pipeline.gpu.guards import Guard
 from pipeline.gpu.jobs import Case
 from pipeline.gpu.loading import Bench, Stage, load_contest, load_entrant
@@ -48,6 +49,7 @@ class Race:
         self.output_bytes: list[int] = []
         self.overwritten: set[int] = set()
         self.fixed: dict[int, Any] = {}
+        self.can_check = True
         self.contest = load_contest(case, bench)
         guard.permit_tf32(*self.contest.tf32)
 
@@ -145,7 +147,7 @@ class Race:
 
     def _verify(self, names: Collection[str], timed: Collection[str] = ()) -> None:
         """On new values in the same buffers. The answer does not exist until all have run."""
-        if not (names := [name for name in self.stages if name in names]):
+        if not (self.can_check and (names := [name for name in self.stages if name in names])):
             return
         values, outputs = self._draw(), {}
         for name in names:
@@ -154,11 +156,17 @@ class Race:
                 if name in timed:
                     self._refuse_replay(name, span.busy_ns)
         self._refill(values)
+        if self.case.problem:  # The largest leave no room for two copies beside their answer.
+            values = self.live
         if not (names := [name for name in names if name in self.stages]):
             return
         expected = self.contest.answer(values)
-        requirements = self.contest.requirements(values, expected)
-        if not all(tensor.isfinite().all() and tensor.any() for tensor in expected):
+        try:
+            requirements = self.contest.requirements(values, expected)
+        except Uncheckable as reason:
+            self._go_on_unchecked(reason)
+            return
+        if not all(0 < checking.largest_size(tensor) < math.inf for tensor in expected):
             raise Skipped("it cannot be checked: the answer is all zeros, or is not finite")
         for name in names:
             with self._attempt(name):
@@ -167,6 +175,17 @@ class Race:
                 worst = map(max, errors, outcome.get("errors", errors._asdict()).values())
                 outcome["errors"] = checking.Errors(*worst)._asdict()
                 outcome["tolerance"] = max(required.tolerance for required in requirements)
+
+    def _go_on_unchecked(self, reason: Uncheckable) -> None:
+        """The problem's own model is still worth timing. A candidate could be doing anything."""
+        self.can_check = False
+        for name in list(self.stages):
+            if name in self.bench.job.candidates:
+                del self.stages[name]
+                self.outcomes[name] = failure_of(reason)
+            else:
+                outcome = self.outcomes.setdefault(name, {"status": "passed"})
+                outcome["unchecked"] = str(reason)
 
     def _refuse_replay(self, name: str, fresh_ns: float) -> None:
         """A kernel that remembers answers is quick only on values that it has seen."""
@@ -218,6 +237,13 @@ class Race:
                 del self.stages[name]
                 self.outcomes[name] = outcome
         return took_ns
+
+    def compile(self, names: Sequence[str]) -> None:
+        """The rehearsal of a problem. Its check may need all of the GPU's memory, so it waits."""
+        inputs = self._draw()
+        for name in names:
+            with self._attempt(name):
+                load_entrant(name, self.case, self.contest, self.bench, inputs)(inputs)()
 
     def rehearse(self, names: Sequence[str], turn: Callable[[], Any]) -> Outcomes:
         """Compile, tune and make the first check. Other processes may be using the GPU."""

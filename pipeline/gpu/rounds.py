@@ -1,6 +1,7 @@
 """One process's share of a wave: rehearse cases beside the others, then time them alone."""
 
 import gc
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,12 +11,13 @@ import torch
 
 from pipeline.gpu import machine, tuning
 from pipeline.gpu.checking import as_tuple
-from pipeline.gpu.contests import Contest
+from pipeline.gpu.contests import Contest, operation_contest
 from pipeline.gpu.faults import failure_of
 from pipeline.gpu.guards import Guard
 from pipeline.gpu.jobs import Case, Job
-from pipeline.gpu.loading import Bench
+from pipeline.gpu.loading import Bench, count_problem
 from pipeline.gpu.methods import Outcomes
+from pipeline.gpu.problem_work import Count
 from pipeline.gpu.race import Race, Spoiled
 from pipeline.gpu.timers import HostTimer, unstaged
 from pipeline.gpu.turns import Turns
@@ -24,8 +26,11 @@ from pipeline.gpu.turns import Turns
 PROCESS_BYTES = 7 << 28
 # A rehearsal holds several copies of each input and output, some of them in fp64. Large weights
 # that the reference widens piece by piece take less.
-ELEMENT_BYTES, PIECEWISE_ELEMENT_BYTES = 28, 7
+ELEMENT_BYTES, PIECEWISE_ELEMENT_BYTES = 28, 8
 LEAK_BYTES = 1 << 30
+UNCOUNTED = Count(work={}, operators=0, memory_bytes=16 << 30)
+# A whole network has hundreds of kernels. One compiler would keep the wave waiting for minutes.
+OPERATORS_PER_COMPILER, MOST_COMPILERS = 150, 6
 
 
 def _rehearsal_bytes(contest: Contest) -> int:
@@ -33,7 +38,7 @@ def _rehearsal_bytes(contest: Contest) -> int:
     tensors: list[Any] = []
     with suppress(Exception), torch.device("meta"):
         tensors += contest.draw({})
-        if not (contest.build_model or contest.differentiation or contest.not_widened):
+        if not (contest.differentiation or contest.not_widened):
             tensors += as_tuple(contest.baseline(*tensors))
     piecewise = set(contest.fixed) & set(contest.not_widened)
     needed = sum(
@@ -41,7 +46,7 @@ def _rehearsal_bytes(contest: Contest) -> int:
         for position, value in enumerate(tensors)
         if torch.is_tensor(value)
     )
-    return needed * (2 if contest.build_model or contest.differentiation else 1)
+    return needed * (2 if contest.differentiation else 1)
 
 
 class Round:
@@ -88,6 +93,17 @@ class Round:
                 gc.collect()
             torch.cuda.empty_cache()
 
+    @contextmanager
+    def _holding(self, needed_bytes: int) -> Iterator[None]:
+        """A failure here may be another process's doing, so it is not reported but tried again."""
+        with self.turns.memory(needed_bytes), self._memory_freed():
+            try:
+                yield
+            except Spoiled:
+                raise
+            except Exception as error:
+                traceback.clear_frames(error.__traceback__)  # They hold the case's tensors.
+
     def _take(self, case_id: str) -> bool:
         try:
             (self.wave / case_id).mkdir()
@@ -95,21 +111,20 @@ class Round:
             return False
         return True
 
+    def _compile_problem(self, case_id: str, case: Case) -> None:
+        from torch._inductor import config  # It takes seconds, which other jobs need not spend.
+
+        self.report("step", case=case_id, entrant=None)
+        count = count_problem(case, self.bench) or UNCOUNTED
+        compilers = min(1 + count.operators // OPERATORS_PER_COMPILER, MOST_COMPILERS)
+        with self._holding(count.memory_bytes), config.patch(compile_threads=compilers):
+            self._race(case_id, case).compile(self.runners[case_id])
+
     def _rehearse(self, case_id: str, case: Case) -> None:
-        """A failure here may be another process's doing, so it is not reported but tried again."""
-        try:
-            race = self._race(case_id, case)
-        except Exception:
-            return
-        with self.turns.memory(_rehearsal_bytes(race.contest)), self._memory_freed():
-            try:
-                names = self.runners[case_id]
-                self.rehearsed[case_id] = race.rehearse(names, self.turns.between_trials)
-            except Spoiled:
-                raise
-            except Exception:
-                pass
-            del race
+        with self._holding(_rehearsal_bytes(operation_contest(case))):
+            self.rehearsed[case_id] = self._race(case_id, case).rehearse(
+                self.runners[case_id], self.turns.between_trials
+            )
 
     def rehearse(self) -> bool:
         """Takes cases until none is free. False if this process cannot go on to time them."""
@@ -119,10 +134,13 @@ class Round:
             self.rehearsed[case_id] = {}
             try:
                 if self.has_company and case_id not in self.suspects:
-                    self._rehearse(case_id, case)
+                    rehearse = self._compile_problem if case.problem else self._rehearse
+                    rehearse(case_id, case)
             except Spoiled as spoiled:
                 self.report("failed", case=case_id, outcomes=dict([spoiled.args]))
                 return False
+            except Exception:  # It cannot be set up, which the timed run will report.
+                continue
         # Short of memory, cuDNN settles on a slower plan and remembers it.
         if self.is_gpu and self.has_company and torch.cuda.memory_stats().get("num_ooms"):
             self.report("crowded")

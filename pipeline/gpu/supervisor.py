@@ -13,8 +13,10 @@ import shutil
 import sys
 import tempfile
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 
 from pipeline.gpu.jobs import Case, Job, JobError, load_job
@@ -23,7 +25,9 @@ from pipeline.gpu.processes import Child, Event, follow
 
 MOST_PROCESSES = 16
 # A group of cases gets all its rounds before the next starts, so a stopped job has whole cases.
-CASES_PER_PROCESS = 24
+CASES_PER_PROCESS = 48
+# What a later round takes: its processes' start, and this many times its cases' last timing.
+START_S, ROUND_FACTOR = 25, 1.25
 
 
 class _OutOfTime(Exception):
@@ -49,6 +53,7 @@ class _Supervisor:
         self.cases = {case.id: case for case in job.cases}
         self.started = 0
         self.suspects: set[str] = set()
+        self.timed_for_s: dict[str, float] = {}
         (scratch / "job.json").write_bytes(job.encode())
 
     @contextmanager
@@ -105,6 +110,7 @@ class _Supervisor:
             self.journal.note(case, "failed", fields)
 
     def _attend(self, children: list[Child], heard: set[Child]) -> None:
+        since = time.monotonic()
         for child, event in self._events(children):
             kind = event.pop("event")
             if kind == "tick":
@@ -114,6 +120,8 @@ class _Supervisor:
             elif kind != "ended":
                 child.step = None
             if kind == "round":
+                self.timed_for_s[event["case"]] = time.monotonic() - since
+                since = time.monotonic()
                 self.journal.note(self.cases[event["case"]], kind, event)
             elif kind == "failed":
                 self._note_failure(self.cases[event["case"]], event, len(children) > 1)
@@ -133,8 +141,11 @@ class _Supervisor:
         count = min(self.processes, len(cases))
         start = time.monotonic()
         heard: set[Child] = set()
-        if count > 1:  # Neighbouring cases share kernels, and would wait for the same compiler.
-            cases = random.sample(cases, len(cases))
+        if count > 1:
+            # Problems go first, since a whole network takes longest to compile. The rest are
+            # shuffled: neighbours share kernels, and would wait for the same compiler.
+            others = [case for case in cases if not case.problem]
+            cases = [case for case in cases if case.problem] + random.sample(others, len(others))
         with self._children(cases, count) as children:
             self._attend(children, heard)
             prepared = time.monotonic()
@@ -144,6 +155,20 @@ class _Supervisor:
                     self._attend([child], heard)
         return prepared - start, time.monotonic() - prepared
 
+    def _next_wave(self, group: list[Case]) -> list[Case]:
+        """If not all can have their remaining rounds within the time limit, the first that can.
+
+        Rounds count only on one card, so it is better to finish some cases than to advance all.
+        """
+        cases = [case for case in group if case.id not in self.journal.finished]
+        left = [case.rounds - len(self.journal.rounds[case.id]) for case in cases]
+        spare_s = self.stop_at - time.monotonic() - START_S * max(left, default=0)
+        costs = (
+            ROUND_FACTOR * rounds * self.timed_for_s.get(case.id, 0)
+            for case, rounds in zip(cases, left, strict=True)
+        )
+        return cases[: bisect_right(list(accumulate(costs)), spare_s)] or cases
+
     def run(self, say: Callable[[str], None]) -> None:
         journal = self.journal
         while pending := journal.pending:
@@ -152,7 +177,7 @@ class _Supervisor:
             pending = [case for case in pending if (case.method == "ledger") == is_ours]
             groups = math.ceil(len(pending) / (self.processes * CASES_PER_PROCESS))
             group = pending[: math.ceil(len(pending) / groups)]
-            while group := [case for case in group if case.id not in journal.finished]:
+            while group := self._next_wave(group):
                 preparing, measuring = self.wave(group)
                 say(
                     f"{len(journal.finished)} of {len(self.cases)} cases done; a round of "

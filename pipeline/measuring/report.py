@@ -16,7 +16,7 @@ def _microseconds(ns: float | None) -> str | None:
 def _note(entrant: dict[str, Any]) -> str:
     if entrant["status"] != "passed":
         return entrant["log"].rpartition("\n")[2][:200]
-    notes = [f"error {entrant['error']:.1e}"]
+    notes = [entrant.get("unchecked") or f"error {entrant['error']:.1e}"]
     if entrant["waits_on_host"]:
         notes.append("it waits for the host, whose time is counted")
     if same := entrant.get("same_kernels_as"):
@@ -30,7 +30,7 @@ def _row(entrant: dict[str, Any]) -> list[Any]:
     return [
         1 + slower_than if entrant["against"] else None,
         entrant["name"],
-        _CHECKS.get(entrant["status"], entrant["status"]),
+        "none" if entrant.get("unchecked") else _CHECKS.get(entrant["status"], entrant["status"]),
         _microseconds(entrant["latency_ns"]),
         f"{low} to {high}" if entrant["status"] == "passed" else None,
         _note(entrant),

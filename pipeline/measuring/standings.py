@@ -64,6 +64,7 @@ def _standing(run: Run) -> Standing:
         "ci_low_ns": run.ci_low_ns,
         "ci_high_ns": run.ci_high_ns,
         "error": details.get("errors", {}).get("relative"),
+        "unchecked": details.get("unchecked"),
         "log": details.get("log"),
         "waits_on_host": "waits_on_host" in run.flags,
         "same_kernels_as": details.get("same_kernels_as", []),

@@ -2,11 +2,13 @@ import pytest
 
 torch = pytest.importorskip("torch", reason="needs torch: install the `gpu` extra")
 
-from pipeline.gpu.problem_work import count_work  # noqa: E402
+from pipeline.gpu.problem_work import count_call  # noqa: E402
 
 
 def work_of(make_model, *shapes, **settings):
-    counted = count_work(make_model, list, lambda: [torch.randn(s, **settings) for s in shapes])
+    counted = count_call(
+        make_model, list, lambda: [torch.randn(s, **settings) for s in shapes]
+    ).work
     return tuple(counted.values())
 
 
@@ -56,3 +58,12 @@ def test_a_problem_that_names_cuda_needs_no_gpu():
     attention = model_of(lambda q: torch.nn.functional.scaled_dot_product_attention(q, q, q.cuda()))
     work = work_of(attention, (1, 2, 16, 8), device="cuda", dtype=torch.float16)
     assert work == (512, 512, 2 * 2 * 2 * 16 * 16 * 8, "fp16")
+
+
+def test_memory_counts_only_what_is_alive_at_once():
+    class Chain(torch.nn.Module):
+        def forward(self, x):
+            return x.sin().cos().exp().tanh().t()
+
+    count = count_call(Chain, list, lambda: [torch.randn(10, 25)])
+    assert (count.operators, count.memory_bytes) == (4, 3 * 1000)

@@ -6,13 +6,12 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import nullcontext
 from dataclasses import replace
 from importlib import metadata
 
 import pytest
 
-from pipeline.gpu.jobs import Case, Job, JobError
+from pipeline.gpu.jobs import Job, JobError
 from pipeline.gpu.supervisor import run_job
 from pipeline.measuring.bundle import write_bundle
 from pipeline.measuring.cases import operation_case
@@ -195,33 +194,3 @@ def test_a_library_is_skipped_on_a_triton_that_it_cannot_run_on(monkeypatch, tmp
         monkeypatch.setattr(triton, "__version__", version)
         with pytest.raises(Skipped, match=words):
             load_entrant("flaggems", case, None, bench, [])
-
-
-@pytest.mark.parametrize(
-    ("expression", "answer"),
-    [
-        ("x.tanh()", "checkable"),
-        ("(x - x).relu()", "zeros"),
-        ("x.softmax(1).sum(1)", "constant"),
-        ("torch.nn.functional.dropout(x)", "random"),
-        ("(x + 1e6) - 1e6", "unstable"),
-    ],
-)
-def test_a_problems_answer_is_classified_and_its_work_counted(tmp_path, expression, answer):
-    import torch
-
-    from pipeline.gpu.faults import Skipped
-    from pipeline.gpu.loading import Bench, load_contest
-
-    source = (
-        f"import torch\nclass Model(torch.nn.Module):\n    def forward(self, x):\n"
-        f"        return {expression}\nget_inputs = lambda: [torch.rand(4, 32)]\n"
-        "get_init_inputs = list"
-    )
-    case = Case(operation="p", dtype="fp32", entrants=[], problem={"path": "p", "source": source})
-    contest = load_contest(case, Bench(Job(cases=[case], device="cpu"), tmp_path, None))
-    inputs = contest.draw({})
-    with torch.no_grad(), nullcontext() if answer == "checkable" else pytest.raises(Skipped):
-        contest.requirements(inputs, contest.answer(inputs))
-    assert contest.problem_facts["answer"] == answer
-    assert contest.problem_facts["bytes_read"] == 4 * 32 * 4

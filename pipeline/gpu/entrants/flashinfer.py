@@ -1,10 +1,13 @@
 """FlashInfer, with its plans made outside the timing and the fastest of its backends chosen."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
+from typing import Any
+from unittest import mock
 
 import flashinfer
 import torch
+from flashinfer.autotuner import AutoTuner
 from torch import Tensor
 from torch.nn import functional
 
@@ -26,6 +29,8 @@ ABOUT = {
 
 WORKSPACE_BYTES = 256 << 20
 XQA_PAGES = (16, 32, 64, 128)
+TINYGEMM_ROWS = 32
+DEFAULT_TACTIC = -1
 
 
 @cache
@@ -63,6 +68,11 @@ def prepare_layernorm(x: Tensor, weight: Tensor, bias: Tensor) -> Callable:
     require(x.dtype == torch.bfloat16, "it takes only bf16")
     in_fp32 = weight.float(), bias.float()
     return lambda x, *_: flashinfer.norm.layernorm(x, *in_fp32, EPSILON)
+
+
+def softmax(x: Tensor) -> Tensor:
+    require(x.dtype == torch.float32, "it returns only fp32")
+    return flashinfer.sampling.softmax(x)
 
 
 def swiglu_packed(gate_up: Tensor) -> Tensor:
@@ -163,6 +173,16 @@ def prepare_mla_decode(q: Tensor, cache: Tensor, table: Tensor, lengths: Tensor)
     return lambda q, cache, *_: wrapper.run(*q.split(parts, -1), *cache.split(parts, -1))
 
 
+def gemm(x: Tensor, weight: Tensor) -> Tensor:
+    """On Hopper, TinyGEMM is its one bf16 kernel. For more rows it calls cuDNN."""
+    require(x.dtype == torch.bfloat16, "it takes only bf16")
+    require(len(x) <= TINYGEMM_ROWS, f"its own kernel is not meant for over {TINYGEMM_ROWS} rows")
+    require(x.shape[1] % 64 == len(weight) % 16 == 0, "k must be a multiple of 64, and n of 16")
+    output = x.new_empty(len(x), len(weight))
+    flashinfer.gemm.tinygemm_bf16(x, weight, output)
+    return output
+
+
 def gemm_fp8(x: Tensor, weight: Tensor, x_scale: Tensor, weight_scale: Tensor) -> Tensor:
     return flashinfer.bmm_fp8(x[None], weight.T[None], x_scale, weight_scale, torch.bfloat16)[0]
 
@@ -177,3 +197,31 @@ def prepare_gemm_grouped(x: Tensor, weights: Tensor, ends: Tensor) -> Callable:
     wrapper = flashinfer.SegmentGEMMWrapper(_workspace("plans"))
     bounds = functional.pad(ends, (1, 0)).long()
     return lambda x, weights, _: wrapper.run(x, weights, len(weights), True, seg_indptr=bounds)
+
+
+def prepare_moe(x: Tensor, gate_up: Tensor, *others: Tensor) -> Callable:
+    """Its CUTLASS layer. Our tuner takes the place of its own, and picks each product's tactic."""
+    _require_half(x)
+    up_gate = torch.cat(gate_up.chunk(2, dim=1)[::-1], dim=1)
+    counts = {}
+
+    def layer(
+        first: int, second: int, x: Tensor, _: Tensor, down: Tensor, chosen: Tensor, shares: Tensor
+    ) -> Tensor:
+        def choose(_: str, runners: list[Any], *__: Any, gemm_idx: int) -> tuple[Any, int]:
+            runner = runners[0].fused_moe_runner
+            counts[gemm_idx] = getattr(runner, f"get_gemm{gemm_idx}_tactic_count")
+            return runners[0], first if gemm_idx == 1 else second
+
+        output = torch.empty_like(x)
+        with mock.patch.object(AutoTuner.get(), "choose_one", choose):
+            flashinfer.cutlass_fused_moe(
+                x, chosen, shares, up_gate, down, x.dtype, quant_scales=[], output=output
+            )
+        return output
+
+    layer(DEFAULT_TACTIC, DEFAULT_TACTIC, x, gate_up, *others)
+    firsts = {tactic: partial(layer, tactic, DEFAULT_TACTIC) for tactic in range(counts[1]())}
+    first = fastest("FlashInfer's first product", firsts, x, gate_up, *others).args[0]
+    seconds = {tactic: partial(layer, first, tactic) for tactic in range(counts[2]())}
+    return fastest("FlashInfer's second product", seconds, x, gate_up, *others)

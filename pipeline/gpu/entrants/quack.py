@@ -1,4 +1,4 @@
-"""QuACK's kernels, in the CuTe DSL. Its GEMMs are tuned over the configurations that it offers."""
+"""QuACK's kernels, in the CuTe DSL. Its GEMMs and forward norms are tuned."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,8 @@ from quack import rmsnorm as quack_rmsnorm
 from quack import softmax as quack_softmax
 from quack.gemm_interface import gemm_tuned, prune_invalid_gemm_configs
 from quack.linear_cross_entropy import chunked_linear_cross_entropy
-from quack.rmsnorm import layernorm_bwd, layernorm_fwd
+from quack.rmsnorm import layernorm_bwd, layernorm_fwd, rmsnorm_fwd_tuned
+from quack.rmsnorm_config import RmsNormFwdConfig, get_all_fwd_configs
 from quack.rotary import apply_rotary
 from torch import Tensor
 from torch.nn import functional
@@ -41,12 +42,45 @@ def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
     return quack_cross_entropy(logits, target, reduction="none").mean()
 
 
-def rmsnorm(x: Tensor, weight: Tensor) -> Tensor:
-    return quack_rmsnorm(x, weight, eps=EPSILON)
+def _norm(x: Tensor, weight: Tensor, **settings: Any) -> Tensor:
+    output = torch.empty_like(x)
+    rmsnorm_fwd_tuned.fn(x, weight, output, eps=EPSILON, **settings)
+    return output
 
 
-def fused_add_rmsnorm(x: Tensor, residual: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-    return quack_rmsnorm(x, weight, residual=residual, eps=EPSILON, prenorm=True)
+def _tuned_norm(norm: Callable, x: Tensor, *others: Tensor, is_layernorm: bool = False) -> Callable:
+    """Its heuristic ignores the number of rows, so it is tried against other layouts of threads.
+
+    Each of the tuner's 75 configurations is compiled for each width, so only those are tried that
+    keep the heuristic's way of reloading, and its cluster or one twice as large.
+    """
+    width = x.shape[1]
+    usual = RmsNormFwdConfig.from_analytical_heuristic(
+        width, 8 * x.itemsize, is_layernorm=is_layernorm
+    )
+    near = [
+        config
+        for config in get_all_fwd_configs()
+        if config.reload_from == usual.reload_from
+        and config.cluster_n in (usual.cluster_n, 2 * usual.cluster_n)
+        and 4 <= width / (config.cluster_n * config.threads_per_row) <= 128  # Elements per thread.
+    ]
+    options = {c: partial(norm, config=c, is_layernorm=is_layernorm) for c in (usual, *near)}
+    return fastest("QuACK", options, x, *others)
+
+
+def prepare_rmsnorm(x: Tensor, weight: Tensor) -> Callable:
+    if x.requires_grad:
+        return partial(quack_rmsnorm, eps=EPSILON)
+    return _tuned_norm(_norm, x, weight)
+
+
+def prepare_fused_add_rmsnorm(x: Tensor, residual: Tensor, weight: Tensor) -> Callable:
+    def norm(x: Tensor, residual: Tensor, weight: Tensor, **settings: Any) -> tuple[Tensor, Tensor]:
+        total = torch.empty_like(x)
+        return _norm(x, weight, residual=residual, residual_out=total, **settings), total
+
+    return _tuned_norm(norm, x, residual, weight)
 
 
 class _LayerNorm(torch.autograd.Function):
@@ -68,7 +102,11 @@ def prepare_layernorm(x: Tensor, weight: Tensor, bias: Tensor) -> Callable:
     in_fp32 = weight.detach().float(), bias.detach().float()
     if x.requires_grad:
         return lambda *inputs: _LayerNorm.apply(*inputs, in_fp32)
-    return lambda x, *_: layernorm_fwd(x, *in_fp32, EPSILON)
+
+    def norm(x: Tensor, *_: Tensor, **settings: Any) -> Tensor:
+        return _norm(x, in_fp32[0], bias=in_fp32[1], **settings)
+
+    return _tuned_norm(norm, x, is_layernorm=True)
 
 
 def prepare_rope(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> Callable:

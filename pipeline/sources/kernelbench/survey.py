@@ -18,7 +18,7 @@ import msgspec
 from pipeline.errors import BadInput, LedgerError, cause_of
 from pipeline.fetching.git import Repository
 from pipeline.gpu.jobs import digest
-from pipeline.gpu.problem_work import count_work
+from pipeline.gpu.problem_work import count_call
 from pipeline.progress import one_line, say
 from pipeline.sources.kernelbench.history import problem_name
 from pipeline.sources.kernelbench.problems import read_problem, workload_of
@@ -43,7 +43,7 @@ def _work(name: str, content: bytes) -> dict[str, Any]:
     try:
         with warnings.catch_warnings(action="ignore"):
             exec(compile(content, name, "exec"), names)
-            return count_work(names["Model"], names["get_init_inputs"], names["get_inputs"])
+            return count_call(names["Model"], names["get_init_inputs"], names["get_inputs"]).work
     except ModuleNotFoundError as error:
         raise BadInput(f"{name} imports {error.name}: install it, and run this again") from error
     except Exception as error:  # Some early versions could not run at all.

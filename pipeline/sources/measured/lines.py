@@ -83,6 +83,8 @@ class Outcome(Struct):
     samples_ns: list[Samples] = []
     errors: dict[str, float] | None = None
     tolerance: float | None = None
+    unchecked: str | None = None
+    """Why it was timed without a check."""
     launch_ns: float | None = None
     log: str | None = None
     kernels: list[str] | None = None

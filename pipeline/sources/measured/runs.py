@@ -16,6 +16,7 @@ from pipeline.sources.measured.entrant_code import same_kernels_as, unversioned_
 from pipeline.vocabulary.operations import split_pass
 
 FACTS = source_facts("measured")
+_CORRECTNESS = {"passed": "passed", "incorrect": "failed"}
 HARNESSES = {int(key.partition("_")[2]) for key in FACTS["methods"] if key.startswith("ledger_")}
 
 
@@ -172,7 +173,7 @@ def _run(line: lines.Finished, outcome: lines.Outcome, workload: Workload, conte
     case, harness = line.case, context.header.harness
     machine, entrant = context.machines[line.environment], context.entrants[outcome.entrant]
     is_cpu, has_passed = machine.gpu_as_written == "CPU", outcome.status == "passed"
-    if has_passed and not outcome.errors:
+    if has_passed and not (outcome.errors or outcome.unchecked):
         raise ValueError("a passing run has no record of its check")
     implementation = _implementation(entrant, case.operation, machine)
     protocol, statistic = _protocol(_protocol_key(case, harness, is_cpu))
@@ -190,6 +191,7 @@ def _run(line: lines.Finished, outcome: lines.Outcome, workload: Workload, conte
         "reproduces": case.reproduces or None,
         "errors": outcome.errors,
         "tolerance": outcome.tolerance,
+        "unchecked": outcome.unchecked,
         "launch_ns": outcome.launch_ns,
         "idle_ns": outcome.idle_ns,
         "kernels": outcome.kernels or None,
@@ -209,7 +211,7 @@ def _run(line: lines.Finished, outcome: lines.Outcome, workload: Workload, conte
         key=outcome.key,
         status=outcome.status,
         observed_at=line.observed_at,
-        correctness={"passed": "passed", "incorrect": "failed"}.get(outcome.status),
+        correctness=None if outcome.unchecked else _CORRECTNESS.get(outcome.status),
         has_raw_evidence=has_passed,
         flags=_flags(line, outcome, implementation.version, context) if is_gpu_timing else [],
         details={name: value for name, value in details.items() if value is not None},
