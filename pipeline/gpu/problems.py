@@ -21,7 +21,8 @@ from pipeline.gpu.problem_work import Count, count_call, uses_cudnn
 
 WEIGHT_SEED = 42
 # A problem's tolerance stretches to a few times its own model's error, but no further than this.
-PROBLEM_ALLOWANCE, LOOSEST_TOLERANCE = 4, 1e-2
+# TF32 alone leaves a sound network of many layers about 1% off.
+PROBLEM_ALLOWANCE, LOOSEST_TOLERANCES = 4, {"fp32": 1e-2, "tf32": 1e-1}
 # In fp64, anything smaller is rounding.
 NEGLIGIBLE = 1e-11
 # An unstable model magnifies fp64's rounding too, which varies where sums are taken in any order.
@@ -77,7 +78,8 @@ def problem_contest(source: str, module: ModuleType, device: str) -> Contest:
             return kind(*module.get_init_inputs()).to(device)
 
     model = build_model(module.Model)
-    strictest = TOLERANCES["tf32" if device == "cuda" and uses_cudnn(model) else "fp32"]
+    precision = "tf32" if device == "cuda" and uses_cudnn(model) else "fp32"
+    strictest, loosest = TOLERANCES[precision], LOOSEST_TOLERANCES[precision]
     facts = dict(count.work) if (count := problem_count(module)) else {}
     samples: list[torch.Tensor] = []
 
@@ -94,13 +96,13 @@ def problem_contest(source: str, module: ModuleType, device: str) -> Contest:
         samples.append(_sample(expected))
         if len(samples) > 1 and _are_same(*samples[-2:]):
             raise uncheckable("constant", "its answer is the same for any input")
-        loosest = [Requirement((torch.float32,), LOOSEST_TOLERANCE)] * len(expected)
+        at_most = [Requirement((torch.float32,), loosest)] * len(expected)
         try:
-            own_errors = checking.errors_of(as_tuple(model(*inputs)), expected, loosest)
+            own_errors = checking.errors_of(as_tuple(model(*inputs)), expected, at_most)
         except Incorrect as fault:
             raise uncheckable("unstable", f"its own model fails, since {fault}") from fault
         error = max(max(e.relative, e.worst_element / ELEMENT_ALLOWANCE) for e in own_errors)
-        if PROBLEM_ALLOWANCE * error > LOOSEST_TOLERANCE:
+        if PROBLEM_ALLOWANCE * error > loosest:
             if not _are_same(samples[-1], _sample(_answer(model, inputs)), REPEATABLE):
                 raise uncheckable("random", "its answer differs from call to call")
             raise uncheckable("unstable", f"its own model is {error:.2g} off itself in fp64")

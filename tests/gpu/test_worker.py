@@ -12,7 +12,8 @@ from importlib import metadata
 import pytest
 
 from pipeline.gpu.jobs import Job, JobError
-from pipeline.gpu.supervisor import run_job
+from pipeline.gpu.journal import Journal
+from pipeline.gpu.supervisor import _Supervisor, run_job
 from pipeline.measuring.bundle import write_bundle
 from pipeline.measuring.cases import operation_case
 from pipeline.measuring.selection import Selection, make_job
@@ -194,3 +195,16 @@ def test_a_library_is_skipped_on_a_triton_that_it_cannot_run_on(monkeypatch, tmp
         monkeypatch.setattr(triton, "__version__", version)
         with pytest.raises(Skipped, match=words):
             load_entrant("flaggems", case, None, bench, [])
+
+
+@pytest.mark.parametrize(
+    ("limit_s", "kept"), [(1000, 3), (101, 2), (80, 1), (10, 3)], ids=["all", "two", "one", "none"]
+)
+def test_a_time_limit_finishes_the_first_cases_rather_than_advancing_all(tmp_path, limit_s, kept):
+    job = Job(cases=[rmsnorm_case("torch_eager", rows=rows, rounds=3) for rows in (8, 16, 32)])
+    journal = Journal(job, tmp_path / "results.jsonl")
+    supervisor = _Supervisor(job, journal, tmp_path, None, 1, time.monotonic() + limit_s)
+    for case in job.cases:  # Two more rounds take 50 s to start, and 25 s for each case.
+        journal.rounds[case.id].append({})
+        supervisor.timed_for_s[case.id] = 10
+    assert supervisor._next_wave(job.cases) == job.cases[:kept]
