@@ -240,10 +240,14 @@ def test_shipped_contests_are_of_todays_operations():
                 assert line["definition"] == revisions.of_operation(definition).revision
 
 
-def test_released_runs_keep_their_ids(shipped):
-    files = "'h100-contests.jsonl', 'h100-kernelbench.jsonl', 'h200-contests.jsonl'"
+RELEASED = {
+    "672ba76b24581f04fec59fc90ed9878b": ["h100-contests", "h100-kernelbench", "h200-contests"],
+    "b35155906acabda85eb3a2d582e52074": ["h100-attention", "h100-backward-norms", "h100-fp8-moe"],
+}
+
+
+@pytest.mark.parametrize(("expected", "names"), RELEASED.items())
+def test_released_runs_keep_their_ids(shipped, expected, names):
+    files = ", ".join(f"'{name}.jsonl'" for name in names)
     digest = "select md5(string_agg(concat(run_id, latency_ns), ',' order by run_id)) from runs"
-    assert (
-        value(shipped, f"{digest} where source_file in ({files})")
-        == "672ba76b24581f04fec59fc90ed9878b"
-    )
+    assert value(shipped, f"{digest} where source_file in ({files})") == expected

@@ -1,7 +1,7 @@
 """Jobs and results files that earlier releases wrote still open whole.
 
 Each sample was written by the release that brought in its format, and is never written again.
-results-1.jsonl is job-1.json as that release's worker ran it on a CPU.
+Each results file is job-1.json as that release's worker ran it on a CPU.
 """
 
 import zipfile
@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from pipeline.gpu.jobs import load_job
+from pipeline.gpu.journal import RESULTS_VERSION
 from tests.support import build, import_file, query
 
 FOLDER = Path(__file__).parent
@@ -31,10 +32,20 @@ def test_a_job_of_format_1_opens_with_its_ids(tmp_path, is_bundled):
     assert (job.id, case.id) == ("30d4e942676b585f", "59ceaa7c7b0e62ad")
 
 
-def test_a_results_file_of_format_1_gives_the_runs_that_it_gave_then(home):
-    import_file(home, FOLDER / "results-1.jsonl")
-    rows = query(build(home), "select run_id, implementation, latency_ns from results order by 3")
-    assert [tuple(row.values()) for row in rows] == [
+RUNS = {
+    1: [
         ("gbjbaqh744q0-ivnvp2us5l", "torch eager", 16985.6),
         ("gbjbaqh744q0-68th08m9p7", "mine.py", 20277.9),
-    ]
+    ],
+    2: [
+        ("9249n24c7m3b-algh2kkocq", "torch eager", 65226.8),
+        ("9249n24c7m3b-1pql1l9nim", "mine.py", 71481.6),
+    ],
+}
+
+
+@pytest.mark.parametrize("version", range(1, RESULTS_VERSION + 1))
+def test_a_results_file_gives_the_runs_that_it_gave_then(home, version):
+    import_file(home, FOLDER / f"results-{version}.jsonl")
+    rows = query(build(home), "select run_id, implementation, latency_ns from results order by 3")
+    assert [tuple(row.values()) for row in rows] == RUNS[version]
