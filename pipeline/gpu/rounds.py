@@ -63,9 +63,6 @@ class Round:
         torch.set_grad_enabled(False)
         # A backward pass is then queued by the timing thread, with no hand-over to wait for.
         torch.autograd.set_multithreading_enabled(False)
-        if next(iter(self.cases.values())).method == "ledger":
-            start_profiler = unstaged(lambda: torch.ones(1, device=job.device))
-            timer.time([timer.pilot(start_profiler)])
         memory = torch.cuda.get_device_properties(0).total_memory if self.is_gpu else 0
         self.turns = Turns(self.wave, memory - task["processes"] * PROCESS_BYTES)
         self.tuner = tuning.Tuner(Path(task["tuning"], "choices"), self.turns, timer.flush)
@@ -165,12 +162,26 @@ class Round:
             self.timer.wait()
             self.guard.inspect()
 
-    def run(self) -> None:
+    def _taken(self, by_our_method: bool) -> list[str]:
+        ids = [
+            key for key in self.rehearsed if (self.cases[key].method == "ledger") == by_our_method
+        ]
         # A case that has ended a process goes last, so that it takes no others with it.
-        for case_id in sorted(self.rehearsed, key=self.suspects.__contains__):
+        return sorted(ids, key=self.suspects.__contains__)
+
+    def start_profiler(self) -> bool:
+        if self._taken(by_our_method=True):
+            anything = unstaged(lambda: torch.ones(1, device=self.bench.job.device))
+            self.timer.time([self.timer.pilot(anything)])
+        return True
+
+    def run(self, by_our_method: bool) -> bool:
+        """False if this process cannot go on."""
+        for case_id in self._taken(by_our_method):
             try:
                 with self._memory_freed():
                     self._run(case_id, self.rehearsed[case_id])
             except Spoiled as spoiled:
-                return self.report("failed", case=case_id, outcomes=dict([spoiled.args]))
-        return None
+                self.report("failed", case=case_id, outcomes=dict([spoiled.args]))
+                return False
+        return True

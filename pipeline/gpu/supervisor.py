@@ -38,6 +38,10 @@ def _to_stderr(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
+def _ran_out_of_memory(event: Event) -> bool:
+    return any(found["status"] == "out_of_memory" for found in event.get("outcomes", {}).values())
+
+
 class _Supervisor:
     def __init__(
         self,
@@ -53,6 +57,9 @@ class _Supervisor:
         self.cases = {case.id: case for case in job.cases}
         self.started = 0
         self.suspects: set[str] = set()
+        # A case that runs out of memory beside idle processes is put off until it has it all.
+        self.postponed: set[str] = set()
+        self.shares_memory = False
         self.timed_for_s: dict[str, float] = {}
         (scratch / "job.json").write_bytes(job.encode())
 
@@ -119,7 +126,9 @@ class _Supervisor:
                 child.step = event
             elif kind != "ended":
                 child.step = None
-            if kind == "round":
+            if self.shares_memory and _ran_out_of_memory(event):
+                self.postponed.add(event["case"])
+            elif kind == "round":
                 self.timed_for_s[event["case"]] = time.monotonic() - since
                 since = time.monotonic()
                 self.journal.note(self.cases[event["case"]], kind, event)
@@ -139,6 +148,7 @@ class _Supervisor:
     def wave(self, cases: list[Case]) -> tuple[float, float]:
         """The seconds spent preparing, and measuring."""
         count = min(self.processes, len(cases))
+        self.shares_memory = count > 1
         start = time.monotonic()
         heard: set[Child] = set()
         if count > 1:
@@ -149,10 +159,15 @@ class _Supervisor:
         with self._children(cases, count) as children:
             self._attend(children, heard)
             prepared = time.monotonic()
-            for child in children:
-                if child.process.returncode is None:
+            # They time by published methods in turn, start their profilers, and time by ours.
+            in_turn = [[child] for child in children]
+            for cued in (*in_turn, children, *in_turn):
+                living = [child for child in children if child.process.returncode is None]
+                cued = [child for child in cued if child in living]
+                self.shares_memory = len(living) > 1
+                for child in cued:
                     child.cue()
-                    self._attend([child], heard)
+                self._attend(cued, heard)
         return prepared - start, time.monotonic() - prepared
 
     def _next_wave(self, group: list[Case]) -> list[Case]:
@@ -160,7 +175,8 @@ class _Supervisor:
 
         Rounds count only on one card, so it is better to finish some cases than to advance all.
         """
-        cases = [case for case in group if case.id not in self.journal.finished]
+        out = self.journal.finished | self.postponed
+        cases = [case for case in group if case.id not in out]
         left = [case.rounds - len(self.journal.rounds[case.id]) for case in cases]
         spare_s = self.stop_at - time.monotonic() - START_S * max(left, default=0)
         costs = (
@@ -172,9 +188,9 @@ class _Supervisor:
     def run(self, say: Callable[[str], None]) -> None:
         journal = self.journal
         while pending := journal.pending:
-            # A process that has run the profiler launches more slowly than the published methods'.
-            is_ours = pending[0].method == "ledger"
-            pending = [case for case in pending if (case.method == "ledger") == is_ours]
+            if all(case.id in self.postponed for case in pending):
+                self.processes, self.postponed = 1, set()
+            pending = [case for case in pending if case.id not in self.postponed]
             groups = math.ceil(len(pending) / (self.processes * CASES_PER_PROCESS))
             group = pending[: math.ceil(len(pending) / groups)]
             while group := self._next_wave(group):

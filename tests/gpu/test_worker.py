@@ -183,6 +183,25 @@ def test_a_crash_beside_other_processes_counts_only_if_it_happens_again_alone(tm
     assert statuses == {8: "passed", 16: "runtime_error"}
 
 
+NEEDS_ALL_MEMORY = """
+import json, pathlib
+def kernel(x, weight):
+    has_company = json.loads(pathlib.Path("task.json").read_text())["processes"] > 1
+    if len(x) == 16 or (len(x) == 8 and has_company):
+        raise MemoryError
+    return honest(x, weight)
+"""
+
+
+def test_running_out_of_memory_counts_only_with_all_of_it(tmp_path):
+    cases = [rmsnorm_case("mine", rows=rows) for rows in (8, 16, 32)]
+    cases += [replace(case, method="do_bench") for case in cases]
+    job = Job(cases=cases, candidates={"mine": HONEST + NEEDS_ALL_MEMORY}, device="cpu")
+    finished = run(job, tmp_path, processes=2)
+    statuses = [(case["case"]["axes"]["rows"], case["runs"][0]["status"]) for case in finished]
+    assert sorted(statuses) == sorted([(8, "passed"), (16, "out_of_memory"), (32, "passed")] * 2)
+
+
 def test_a_library_is_skipped_on_a_triton_that_it_cannot_run_on(monkeypatch, tmp_path):
     import triton
 
