@@ -145,9 +145,9 @@ class _Supervisor:
                 raise self._cannot_start(child)
             heard.add(child)
 
-    def wave(self, cases: list[Case]) -> tuple[float, float]:
+    def wave(self, cases: list[Case], processes: int) -> tuple[float, float]:
         """The seconds spent preparing, and measuring."""
-        count = min(self.processes, len(cases))
+        count = min(processes, len(cases))
         self.shares_memory = count > 1
         start = time.monotonic()
         heard: set[Child] = set()
@@ -188,13 +188,13 @@ class _Supervisor:
     def run(self, say: Callable[[str], None]) -> None:
         journal = self.journal
         while pending := journal.pending:
-            if all(case.id in self.postponed for case in pending):
-                self.processes, self.postponed = 1, set()
-            pending = [case for case in pending if case.id not in self.postponed]
+            is_alone = bool(self.postponed)
+            pending = [case for case in pending if case.id in self.postponed] or pending
+            self.postponed.clear()
             groups = math.ceil(len(pending) / (self.processes * CASES_PER_PROCESS))
             group = pending[: math.ceil(len(pending) / groups)]
             while group := self._next_wave(group):
-                preparing, measuring = self.wave(group)
+                preparing, measuring = self.wave(group, 1 if is_alone else self.processes)
                 say(
                     f"{len(journal.finished)} of {len(self.cases)} cases done; a round of "
                     f"{len(group)} took {preparing:.0f} s to prepare and {measuring:.0f} s to time"
