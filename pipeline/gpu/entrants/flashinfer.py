@@ -222,6 +222,7 @@ def prepare_moe(x: Tensor, gate_up: Tensor, *others: Tensor) -> Callable:
 
     layer(DEFAULT_TACTIC, DEFAULT_TACTIC, x, gate_up, *others)
     firsts = {tactic: partial(layer, tactic, DEFAULT_TACTIC) for tactic in range(counts[1]())}
-    first = fastest("FlashInfer's first product", firsts, x, gate_up, *others).args[0]
+    best = fastest("FlashInfer's first product", firsts, x, gate_up, *others)
+    [first] = (tactic for tactic, option in firsts.items() if option is best)
     seconds = {tactic: partial(layer, first, tactic) for tactic in range(counts[2]())}
     return fastest("FlashInfer's second product", seconds, x, gate_up, *others)
