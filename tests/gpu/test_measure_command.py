@@ -113,7 +113,7 @@ def test_a_problem_is_loaded_at_its_commit_and_only_on_request(tmp_path):
         run(job, tmp_path)
     timed, constant, absent = (case["runs"][0] for case in run(job, tmp_path, kernelbench=tmp_path))
     assert timed["status"] == "passed"
-    assert "all zeros" in constant["log"] and "does not hold" in absent["log"]
+    assert "all zeros" in constant["unchecked"] and "does not hold" in absent["log"]
 
 
 @needs_torch
