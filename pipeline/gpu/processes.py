@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import math
 import os
 import queue
 import signal
@@ -18,6 +19,8 @@ from pipeline.gpu.faults import MAX_LOG_CHARACTERS, failure
 from pipeline.gpu.roster import FOLDER
 
 START_TIMEOUT_S = 300.0
+# A tuner's trials take milliseconds, and all other processes wait while one of them hangs.
+TRIAL_TIMEOUT_S = 20.0
 Event = dict[str, Any]
 _SETTINGS = {
     # Makes Triton ask tuning.py for a choice that an earlier round has made.
@@ -47,6 +50,7 @@ class Child:
         self.log = folder / "log"
         self.step: Event | None = None
         self.deadline = time.monotonic() + START_TIMEOUT_S
+        self.allowed_s = START_TIMEOUT_S
         self.has_timed_out = False
         inherited = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
         paths = [str(Path(path).resolve()) for path in (str(FOLDER.parent.parent), *inherited)]
@@ -98,14 +102,14 @@ class Child:
             assert self.process.stdin
             self.process.stdin.close()
 
-    def death(self, timeout_s: float) -> dict[str, Any]:
+    def death(self) -> dict[str, Any]:
         """The outcome for whatever it was running when it ended."""
         with self.log.open("rb") as log:
             log.seek(max(self.log.stat().st_size - 50 * MAX_LOG_CHARACTERS, 0))
             printed = log.read().decode(errors="replace").partition("\nExtension modules")[0]
         status = self.process.returncode
         if self.has_timed_out:
-            return failure("timeout", f"{printed}\nit did not finish within {timeout_s:g} s")
+            return failure("timeout", f"{printed}\nit did not finish within {self.allowed_s:g} s")
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         return failure("runtime_error", f"{printed}\nits process ended: {cause}")
 
@@ -127,7 +131,10 @@ def follow(
         except queue.Empty:
             yield children[0], {"event": "tick"}
             continue
-        child.deadline = time.monotonic() + timeout_s
+        if event["event"] != "ended":
+            by_turn = {"waiting": math.inf, "alone": min(TRIAL_TIMEOUT_S, timeout_s)}
+            child.allowed_s = by_turn.get(event.get("state", ""), timeout_s)
+        child.deadline = time.monotonic() + child.allowed_s
         if event["event"] in ("ready", "ended"):
             busy.discard(child)
         if event["event"] == "ended":

@@ -64,7 +64,8 @@ class Round:
         # A backward pass is then queued by the timing thread, with no hand-over to wait for.
         torch.autograd.set_multithreading_enabled(False)
         memory = torch.cuda.get_device_properties(0).total_memory if self.is_gpu else 0
-        self.turns = Turns(self.wave, memory - task["processes"] * PROCESS_BYTES)
+        spare = memory - task["processes"] * PROCESS_BYTES
+        self.turns = Turns(self.wave, spare, lambda state: report("turn", state=state))
         self.tuner = tuning.Tuner(Path(task["tuning"], "choices"), self.turns, timer.flush)
         if self.is_gpu:
             compilers = {"torch_compile", "torch_max_autotune", "flex_attention", *job.candidates}

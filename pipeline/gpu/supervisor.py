@@ -51,9 +51,10 @@ class _Supervisor:
         clone: Path | None,
         processes: int,
         stop_at: float,
+        say: Callable[[str], None] = _to_stderr,
     ) -> None:
         self.job, self.journal, self.scratch, self.clone = job, journal, scratch, clone
-        self.processes, self.stop_at = processes, stop_at
+        self.processes, self.stop_at, self.say = processes, stop_at, say
         self.cases = {case.id: case for case in job.cases}
         self.started = 0
         self.suspects: set[str] = set()
@@ -96,7 +97,7 @@ class _Supervisor:
                 raise _OutOfTime
 
     def _cannot_start(self, child: Child) -> JobError:
-        lines = child.death(self.job.timeout_s)["log"].splitlines()
+        lines = child.death()["log"].splitlines()
         return JobError(f"the worker cannot run here: {'; '.join(lines[-2:])}")
 
     def describe(self) -> Event:
@@ -113,6 +114,9 @@ class _Supervisor:
         """
         if has_company:
             self.suspects.add(case.id)
+            for name, outcome in fields["outcomes"].items():
+                cause = outcome["log"].rpartition("\n")[2]
+                self.say(f"{name} will try {case.operation} {case.sizes} again alone: {cause}")
         else:
             self.journal.note(case, "failed", fields)
 
@@ -120,7 +124,7 @@ class _Supervisor:
         since = time.monotonic()
         for child, event in self._events(children):
             kind = event.pop("event")
-            if kind == "tick":
+            if kind in ("tick", "turn"):
                 continue
             if kind == "step":
                 child.step = event
@@ -139,7 +143,7 @@ class _Supervisor:
             elif kind == "ended" and child.step:
                 case, culprit = self.cases[child.step["case"]], child.step["entrant"]
                 blamed = [culprit] if culprit else self.journal.runners(case)
-                outcomes = dict.fromkeys(blamed, child.death(self.job.timeout_s))
+                outcomes = dict.fromkeys(blamed, child.death())
                 self._note_failure(case, {"outcomes": outcomes}, len(children) > 1)
             elif kind == "ended" and child not in heard:
                 raise self._cannot_start(child)
@@ -162,12 +166,10 @@ class _Supervisor:
             # They time by published methods in turn, start their profilers, and time by ours.
             in_turn = [[child] for child in children]
             for cued in (*in_turn, children, *in_turn):
-                living = [child for child in children if child.process.returncode is None]
-                cued = [child for child in cued if child in living]
-                self.shares_memory = len(living) > 1
-                for child in cued:
+                living = [child for child in cued if child.process.returncode is None]
+                for child in living:
                     child.cue()
-                self._attend(cued, heard)
+                self._attend(living, heard)
         return prepared - start, time.monotonic() - prepared
 
     def _next_wave(self, group: list[Case]) -> list[Case]:
@@ -185,7 +187,7 @@ class _Supervisor:
         )
         return cases[: bisect_right(list(accumulate(costs)), spare_s)] or cases
 
-    def run(self, say: Callable[[str], None]) -> None:
+    def run(self) -> None:
         journal = self.journal
         while pending := journal.pending:
             is_alone = bool(self.postponed)
@@ -195,7 +197,7 @@ class _Supervisor:
             group = pending[: math.ceil(len(pending) / groups)]
             while group := self._next_wave(group):
                 preparing, measuring = self.wave(group, 1 if is_alone else self.processes)
-                say(
+                self.say(
                     f"{len(journal.finished)} of {len(self.cases)} cases done; a round of "
                     f"{len(group)} took {preparing:.0f} s to prepare and {measuring:.0f} s to time"
                 )
@@ -239,7 +241,7 @@ def run_job(
         processes = min(max(spare, 1), MOST_PROCESSES)
     with _alone_on(results), tempfile.TemporaryDirectory(prefix="kernel-ledger-") as scratch:
         journal = Journal(job, results)
-        supervisor = _Supervisor(job, journal, Path(scratch), kernelbench, processes, stop_at)
+        supervisor = _Supervisor(job, journal, Path(scratch), kernelbench, processes, stop_at, say)
         try:
             if journal.pending:
                 _require_clone(journal.pending, kernelbench)
@@ -247,7 +249,7 @@ def run_job(
                 environment = described["environment"]
                 journal.open_on(environment, described["candidate_versions"])
                 say(f"Measuring on {environment['gpu']}; cases to go: {len(journal.pending)}")
-                supervisor.run(say)
+                supervisor.run()
         except _OutOfTime:
             say(f"Out of time with {len(journal.pending)} cases left: run it again to go on")
         finally:

@@ -15,6 +15,7 @@ import torch
 import triton.testing
 from triton.runtime.autotuner import Autotuner
 
+from pipeline.gpu.faults import Fault
 from pipeline.gpu.jobs import digest
 from pipeline.gpu.timers import CYCLES_PER_NS
 from pipeline.gpu.turns import Turns
@@ -68,12 +69,20 @@ class Tuner:
         return chosen
 
     def quickest(self, calls: Mapping[str, Callable[[], Any]]) -> str:
-        times, faults = {}, []
+        times: dict[str, float] = {}
+        faults: list[Exception] = []
         for option in _shuffled(list(calls)):
+            # An option that hung or crashed an earlier process left this file behind.
+            attempt = self.choices / f"{digest([self.case_id, list(calls), option])}.attempt"
+            if attempt.exists():
+                faults.append(Fault(f"its option {option} hung or crashed"))
+                continue
+            attempt.write_text(option, encoding="utf-8")
             try:
                 times[option] = self.time_ms(calls[option], FIRST_TRIALS)
             except Exception as error:  # As in any autotuner, some options do not fit the shape.
                 faults.append(error)
+            attempt.unlink()
         if not times:
             raise faults[0]
         # The first pass is short, so the leaders are timed again.

@@ -3,7 +3,7 @@
 import fcntl
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
@@ -11,22 +11,29 @@ SLOT_BYTES = 1 << 30
 
 
 class Turns:
-    def __init__(self, folder: Path, spare_bytes: int) -> None:
-        self.folder = folder
+    def __init__(
+        self, folder: Path, spare_bytes: int, tell: Callable[[str], None] = lambda _: None
+    ) -> None:
+        """`tell` hears "waiting", "alone" or "working", so that a wait is not taken for a hang."""
+        self.folder, self.tell = folder, tell
         self.slots = max(spare_bytes // SLOT_BYTES, 1)
         self.gpu = (folder / "gpu.lock").open("w")
         self.held = fcntl.LOCK_UN
 
+    def _take(self, kind: int) -> None:
+        self.tell("waiting")
+        fcntl.flock(self.gpu, kind)
+        self.held = kind
+        self.tell("alone" if kind == fcntl.LOCK_EX else "working")
+
     @contextmanager
     def _holding(self, kind: int) -> Iterator[None]:
         before = self.held
-        fcntl.flock(self.gpu, kind)
-        self.held = kind
+        self._take(kind)
         try:
             yield
         finally:
-            fcntl.flock(self.gpu, before)
-            self.held = before
+            self._take(before)
 
     def alone(self) -> AbstractContextManager[None]:
         """For an autotuner's trial, which another process's check would slow down."""
@@ -40,6 +47,7 @@ class Turns:
     def memory(self, needed_bytes: int) -> Iterator[None]:
         """Waits until the other processes' cases leave this much of the GPU's memory free."""
         wanted = min(math.ceil(needed_bytes / SLOT_BYTES), self.slots)
+        self.tell("waiting")
         while True:
             with ExitStack() as files:
                 taken = 0
@@ -53,6 +61,7 @@ class Turns:
                     except BlockingIOError:
                         continue
                 if taken == wanted:
+                    self.tell("working")
                     yield
                     return
             time.sleep(0.05)

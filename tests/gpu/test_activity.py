@@ -1,4 +1,6 @@
-from pipeline.gpu.activity import Activity, brief_names, spans
+import pytest
+
+from pipeline.gpu.activity import Activity, Span, brief_names, spans
 
 MAIN, SIDE = 7, 13
 
@@ -54,3 +56,19 @@ def test_a_call_names_its_kernels_and_long_names_stay_distinct():
     first, second = (brief_names(["x" * 1000 + tile, *["y"] * 99, tile]) for tile in ("64", "128"))
     assert first[0] != second[0] and first[-1] != second[-1]
     assert len("".join(first)) < 300
+
+
+def test_a_rival_is_not_blamed_for_stray_work_that_lands_in_its_call():
+    pytest.importorskip("torch")
+    pytest.importorskip("triton")
+    from pipeline.gpu.methods import time_rivals
+    from pipeline.gpu.timers import Call, HostTimer
+
+    class Leaky(HostTimer):
+        def time(self, calls):
+            fault = "side stream" if any(call.stage == "rogue" for call in calls) else None
+            return [Span(1000, fault) for _ in calls]
+
+    timings, _ = time_rivals("ledger", Leaky(), {name: Call(name) for name in ("rogue", "rival")})
+    faults = {name: {span.fault for span in timed} for name, timed in timings.items()}
+    assert faults == {"rogue": {"side stream"}, "rival": {None}}

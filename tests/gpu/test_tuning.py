@@ -140,6 +140,17 @@ def test_an_entrant_gets_its_fastest_option_that_runs(card, new_process):
 
 
 @needs_torch
+def test_an_option_that_ended_a_process_is_not_tried_again(card, new_process):
+    def ends_the_process():
+        raise SystemExit
+
+    sound = card.kernel(0.05)
+    options = {"fatal": ends_the_process, "sound": sound}
+    with pytest.raises(SystemExit):
+        new_process().quickest(options)
+    assert new_process().quickest(options) == "sound"
+
+
 def test_a_choice_survives_another_process_slowing_most_trials(card, new_process):
     from pipeline.gpu.tuning import fastest
 

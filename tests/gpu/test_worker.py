@@ -183,6 +183,36 @@ def test_a_crash_beside_other_processes_counts_only_if_it_happens_again_alone(tm
     assert statuses == {8: "passed", 16: "runtime_error"}
 
 
+# The first call holds the GPU until the other process has waited past the timeout, then hangs.
+HANGS_IN_A_TRIAL = """
+import gc, pathlib, time
+from pipeline.gpu.turns import Turns
+def prepare_rmsnorm(x, weight):
+    mark = pathlib.Path({mark!r})
+    if len(x) == 8 and not mark.exists():
+        mark.touch()
+        [turns] = (found for found in gc.get_objects() if type(found) is Turns)
+        with turns.alone():
+            for _ in range(5):
+                time.sleep(2)
+                turns.tell("alone")
+            time.sleep(600)
+    return honest
+"""
+
+
+def test_a_process_that_waits_behind_a_hang_is_not_ended_with_it(tmp_path):
+    code = HONEST + HANGS_IN_A_TRIAL.format(mark=str(tmp_path / "mark"))
+    cases = [rmsnorm_case("mine", rows=rows) for rows in range(8, 20)]
+    job = Job(cases=cases, candidates={"mine": code}, device="cpu", timeout_s=8)
+    said = []
+    finished = run(job, tmp_path, processes=2, say=said.append)
+    assert {case["runs"][0]["status"] for case in finished} == {"passed"}
+    assert [line.split(" again")[0] for line in said if "again alone" in line] == [
+        "mine will try rmsnorm rows=8 hidden=512"
+    ]
+
+
 NEEDS_ALL_MEMORY = """
 import json, pathlib
 def kernel(x, weight):
