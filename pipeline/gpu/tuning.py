@@ -71,9 +71,10 @@ class Tuner:
     def quickest(self, calls: Mapping[str, Callable[[], Any]]) -> str:
         times: dict[str, float] = {}
         faults: list[Exception] = []
+        search = digest([self.case_id, list(calls)])
         for option in _shuffled(list(calls)):
             # An option that hung or crashed an earlier process left this file behind.
-            attempt = self.choices / f"{digest([self.case_id, list(calls), option])}.attempt"
+            attempt = self.choices / f"{digest([search, option])}.attempt"
             if attempt.exists():
                 faults.append(Fault(f"its option {option} hung or crashed"))
                 continue

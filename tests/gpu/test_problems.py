@@ -61,7 +61,8 @@ def test_a_problem_is_classified_counted_and_timed(finished, expression, answer)
     case = finished[expression]
     candidate, own = case["runs"]
     assert case["facts"]["answer"] == answer
-    assert case["facts"]["bytes_read"] >= 4 * 32 * 4
+    weight_bytes = 32 * 32 * 4 if "not_a_buffer" in expression else 0
+    assert case["facts"]["bytes_read"] == 4 * 32 * 4 + weight_bytes
     assert own["status"] == "passed" and own["samples_ns"]
     is_checkable = answer == "checkable"
     assert ("errors" in own, "unchecked" in own) == (is_checkable, not is_checkable)
