@@ -8,6 +8,7 @@ from unittest import mock
 import flashinfer
 import torch
 from flashinfer.autotuner import AutoTuner
+from packaging.version import Version
 from torch import Tensor
 from torch.nn import functional
 
@@ -177,6 +178,9 @@ def gemm(x: Tensor, weight: Tensor) -> Tensor:
     """On Hopper, TinyGEMM is its one bf16 kernel. For more rows it calls cuDNN."""
     require(x.dtype == torch.bfloat16, "it takes only bf16")
     require(len(x) <= TINYGEMM_ROWS, f"its own kernel is not meant for over {TINYGEMM_ROWS} rows")
+    # It waits on the wrong barrier when a load is late: FlashInfer's pull request 3630.
+    is_sound = Version(flashinfer.__version__) >= Version("0.6.14")
+    require(is_sound, "before 0.6.14, its kernel can hang or be wrong when the GPU is busy")
     require(x.shape[1] % 64 == len(weight) % 16 == 0, "k must be a multiple of 64, and n of 16")
     output = x.new_empty(len(x), len(weight))
     flashinfer.gemm.tinygemm_bf16(x, weight, output)
