@@ -79,5 +79,8 @@ def _work(task: dict[str, Any], report: Report, cue: threading.Event) -> None:
 
 if __name__ == "__main__":
     faulthandler.enable()
+    # The timer's alarm then logs where this process hung, and ends it.
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    faulthandler.register(signal.SIGALRM, all_threads=False, chain=True)
     _work(json.loads(Path(sys.argv[1]).read_bytes()), *_open_channels())
     os._exit(0)  # An entrant's threads must not keep it alive.

@@ -1,5 +1,6 @@
 """Notice an entrant that changes the harness. In one process this deters; it cannot prevent."""
 
+import signal
 import sys
 import time
 from types import FunctionType
@@ -25,6 +26,7 @@ _OWN_MODULES = (
 def _watched() -> dict[str, Any]:
     owners: list[tuple[Any, tuple[str, ...]]] = [
         (time, ("perf_counter", "perf_counter_ns", "monotonic", "time")),
+        (signal, ("setitimer",)),
         (torch, ("equal", "clone", "stack")),
         (torch.autograd, ("grad",)),
         (torch.linalg, ("vector_norm",)),

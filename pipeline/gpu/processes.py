@@ -19,8 +19,6 @@ from pipeline.gpu.faults import MAX_LOG_CHARACTERS, failure
 from pipeline.gpu.roster import FOLDER
 
 START_TIMEOUT_S = 300.0
-# A tuner's trials take milliseconds, and all other processes wait while one of them hangs.
-TRIAL_TIMEOUT_S = 20.0
 Event = dict[str, Any]
 _SETTINGS = {
     # Makes Triton ask tuning.py for a choice that an earlier round has made.
@@ -110,6 +108,9 @@ class Child:
         status = self.process.returncode
         if self.has_timed_out:
             return failure("timeout", f"{printed}\nit did not finish within {self.allowed_s:g} s")
+        if status == -signal.SIGALRM:  # From the timer's wait.
+            hang = "a call did not finish on the GPU: it hangs, or needs a longer --timeout"
+            return failure("timeout", f"{printed}\n{hang}")
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         return failure("runtime_error", f"{printed}\nits process ended: {cause}")
 
@@ -132,8 +133,7 @@ def follow(
             yield children[0], {"event": "tick"}
             continue
         if event["event"] != "ended":
-            by_turn = {"waiting": math.inf, "alone": min(TRIAL_TIMEOUT_S, timeout_s)}
-            child.allowed_s = by_turn.get(event.get("state", ""), timeout_s)
+            child.allowed_s = math.inf if event.get("is_waiting") else timeout_s
         child.deadline = time.monotonic() + child.allowed_s
         if event["event"] in ("ready", "ended"):
             busy.discard(child)

@@ -105,6 +105,7 @@ class Race:
                 stage = load_entrant(name, self.case, self.contest, self.bench, self._examples())
                 self.stages[name] = stage
                 outputs = checking.plain_tensors(stage(self._examples())(), self.device)
+                self.timer.wait()  # Comparing would wait too, but for ever if the kernel hangs.
                 self.output_bytes = [output.nbytes for output in outputs]
                 self._require_unchanged(self.fixed)
                 checking.poison(outputs)
@@ -137,6 +138,7 @@ class Race:
             stage()()
         if threading.active_count() > threads:
             raise Tampered("it left a thread running, whose work would not be timed")
+        self.timer.wait()
         outputs = checking.plain_tensors(returned[-1], self.device)
         copies = [torch.clone(output) for output in outputs]
         self._require_unchanged(dict(enumerate(values)))

@@ -16,7 +16,7 @@ from pipeline.gpu.faults import failure_of
 from pipeline.gpu.guards import Guard
 from pipeline.gpu.jobs import Case, Job
 from pipeline.gpu.loading import Bench, count_problem
-from pipeline.gpu.methods import Outcomes
+from pipeline.gpu.methods import LEAST_BATCH, Outcomes
 from pipeline.gpu.problem_work import Count
 from pipeline.gpu.race import Race, Spoiled
 from pipeline.gpu.timers import HostTimer, unstaged
@@ -31,6 +31,9 @@ LEAK_BYTES = 1 << 30
 UNCOUNTED = Count(work={}, operators=0, memory_bytes=16 << 30)
 # A whole network has hundreds of kernels. One compiler would keep the wave waiting for minutes.
 OPERATORS_PER_COMPILER, MOST_COMPILERS = 150, 6
+# A kernel that hangs keeps the other processes from their turns. One that is only slow is tried
+# again alone.
+LONGEST_REHEARSED_CALL_S = 20.0
 
 
 def _rehearsal_bytes(contest: Contest) -> int:
@@ -60,13 +63,15 @@ class Round:
         self.cases = {case_id: by_id[case_id] for case_id in self.runners}
         self.suspects = set(task["suspects"])
         self.rehearsed: dict[str, Outcomes] = {}
+        # A longer call could not be timed: one step makes at least this many.
+        self.longest_call_s = job.timeout_s / LEAST_BATCH
         torch.set_grad_enabled(False)
         # A backward pass is then queued by the timing thread, with no hand-over to wait for.
         torch.autograd.set_multithreading_enabled(False)
         memory = torch.cuda.get_device_properties(0).total_memory if self.is_gpu else 0
         spare = memory - task["processes"] * PROCESS_BYTES
-        self.turns = Turns(self.wave, spare, lambda state: report("turn", state=state))
-        self.tuner = tuning.Tuner(Path(task["tuning"], "choices"), self.turns, timer.flush)
+        self.turns = Turns(self.wave, spare, lambda waits: report("turn", is_waiting=waits))
+        self.tuner = tuning.Tuner(Path(task["tuning"], "choices"), self.turns, timer)
         if self.is_gpu:
             compilers = {"torch_compile", "torch_max_autotune", "flex_attention", *job.candidates}
             compiles = any(compilers & set(names) for names in self.runners.values())
@@ -126,6 +131,7 @@ class Round:
 
     def rehearse(self) -> bool:
         """Takes cases until none is free. False if this process cannot go on to time them."""
+        self.timer.longest_wait_s = min(self.longest_call_s, LONGEST_REHEARSED_CALL_S)
         for case_id, case in self.cases.items():
             if not self._take(case_id):
                 continue
@@ -178,6 +184,7 @@ class Round:
 
     def run(self, by_our_method: bool) -> bool:
         """False if this process cannot go on."""
+        self.timer.longest_wait_s = self.longest_call_s
         for case_id in self._taken(by_our_method):
             try:
                 with self._memory_freed():

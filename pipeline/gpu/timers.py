@@ -1,6 +1,7 @@
 """The two clocks of our own protocol: GPU activity, and the host's clock for CPU trials."""
 
 import ctypes
+import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import perf_counter_ns
@@ -34,9 +35,21 @@ def unstaged(run: Callable[[], Any]) -> Callable[[], Callable[[], Any]]:
 class HostTimer:
     # A call on fresh values may take this much longer than the timed ones before it is doubted.
     replay_factor, replay_slack_ns = 8.0, 1_000_000
+    # If set, a longer wait ends this process by SIGALRM. Nothing less stops a kernel that hangs.
+    longest_wait_s = 0.0
+
+    def _synchronize(self) -> None:
+        """A CPU queues nothing."""
 
     def wait(self) -> None:
         """Until all queued work is done."""
+        if not self.longest_wait_s:
+            return self._synchronize()
+        signal.setitimer(signal.ITIMER_REAL, self.longest_wait_s)
+        try:
+            return self._synchronize()
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
     def flush(self) -> None:
         """Leaves none of the next call's data in the cache."""
@@ -74,7 +87,7 @@ class DeviceTimer(HostTimer):
         with suppress(OSError, AttributeError):
             self.unpin_cache = ctypes.CDLL("libcuda.so.1").cuCtxResetPersistingL2Cache
 
-    def wait(self) -> None:
+    def _synchronize(self) -> None:
         torch.cuda.synchronize()
 
     def flush(self) -> None:

@@ -17,18 +17,19 @@ from triton.runtime.autotuner import Autotuner
 
 from pipeline.gpu.faults import Fault
 from pipeline.gpu.jobs import digest
-from pipeline.gpu.timers import CYCLES_PER_NS
+from pipeline.gpu.timers import CYCLES_PER_NS, HostTimer
 from pipeline.gpu.turns import Turns
 
 # Longer than a busy host takes to queue one trial.
 HOLD_NS = 300_000
 FIRST_TRIALS, MOST_TRIALS, TRIALS_MS = 3, 15, 2.0
 LEADERS = 6
+Run = Callable[[], Any]
 
 
 class Tuner:
-    def __init__(self, choices: Path, turns: Turns, flush: Callable[[], None]) -> None:
-        self.choices, self.turns, self.flush = choices, turns, flush
+    def __init__(self, choices: Path, turns: Turns, timer: HostTimer) -> None:
+        self.choices, self.turns, self.timer = choices, turns, timer
         self.case_id = ""
         self.triton_tuners: list[Any] = []
         choices.mkdir(parents=True, exist_ok=True)
@@ -38,25 +39,31 @@ class Tuner:
         while self.triton_tuners:
             self.triton_tuners.pop().cache.clear()
 
-    def _trials_ms(self, run: Callable[[], Any], count: int) -> list[float]:
-        pairs = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(count)]
-        for start, end in pairs:
-            self.flush()
+    def _trials_ms(self, runs: list[Run]) -> list[float]:
+        pairs = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in runs]
+        for run, (start, end) in zip(runs, pairs, strict=True):
+            self.timer.flush()
             torch.cuda._sleep(HOLD_NS * CYCLES_PER_NS)
             start.record()
             run()
             end.record()
-        torch.cuda.synchronize()
+        self.timer.wait()
         return [start.elapsed_time(end) for start, end in pairs]
 
-    def time_ms(self, run: Callable[[], Any], most_trials: int = MOST_TRIALS) -> float:
+    def _typical_ms(self, runs: list[Run], most_trials: int = MOST_TRIALS) -> list[float]:
+        """Their trials alternate, so that a passing disturbance falls on all of them alike."""
+        trials = self._trials_ms(runs * FIRST_TRIALS)
+        count = min(int(TRIALS_MS / max(min(trials), 1e-3)), most_trials)
+        if count > FIRST_TRIALS:
+            trials += self._trials_ms(runs * (count - FIRST_TRIALS))
+        by_run = (sorted(trials[first :: len(runs)]) for first in range(len(runs)))
+        # Other processes' first calls take no turn, and can only lengthen a trial.
+        return [own[len(own) // 4] for own in by_run]
+
+    def time_ms(self, run: Run) -> float:
         run()  # This compiles, which needs no turn on the GPU.
         with self.turns.alone():
-            trials = self._trials_ms(run, FIRST_TRIALS)
-            count = min(int(TRIALS_MS / max(min(trials), 1e-3)), most_trials)
-            trials += self._trials_ms(run, count - FIRST_TRIALS)
-        # Other processes' first calls take no turn, and can only lengthen a trial.
-        return sorted(trials)[len(trials) // 4]
+            return self._typical_ms([run])[0]
 
     def choice(self, name: str, options: Sequence[str], tune: Callable[[], str]) -> str:
         """What an earlier round of this case chose, or else what `tune` chooses now."""
@@ -68,8 +75,9 @@ class Tuner:
         path.with_suffix(".new").replace(path)
         return chosen
 
-    def quickest(self, calls: Mapping[str, Callable[[], Any]]) -> str:
-        times: dict[str, float] = {}
+    def _usable(self, calls: Mapping[str, Run]) -> list[str]:
+        """Compiles each option and calls it once, which needs no turn on the GPU."""
+        usable: list[str] = []
         faults: list[Exception] = []
         search = digest([self.case_id, list(calls)])
         for option in _shuffled(list(calls)):
@@ -80,15 +88,25 @@ class Tuner:
                 continue
             attempt.write_text(option, encoding="utf-8")
             try:
-                times[option] = self.time_ms(calls[option], FIRST_TRIALS)
+                calls[option]()
+                usable.append(option)
             except Exception as error:  # As in any autotuner, some options do not fit the shape.
                 faults.append(error)
+            self.timer.wait()  # This raises after a bad address, when no later call could run.
             attempt.unlink()
-        if not times:
+        if not usable:
             raise faults[0]
-        # The first pass is short, so the leaders are timed again.
-        leaders = sorted(times, key=times.__getitem__)[:LEADERS]
-        return min(leaders, key=lambda option: self.time_ms(calls[option]))
+        return usable
+
+    def quickest(self, calls: Mapping[str, Run]) -> str:
+        options = self._usable(calls)
+        # One turn serves them all, since each turn may wait for other processes' checks.
+        with self.turns.alone():
+            if len(options) > LEADERS:
+                options.sort(key=lambda option: self._typical_ms([calls[option]], FIRST_TRIALS))
+            leaders = options[:LEADERS]
+            times = self._typical_ms([calls[option] for option in leaders])
+        return leaders[times.index(min(times))]
 
 
 _tuner: Tuner | None = None
@@ -113,7 +131,7 @@ def install(tuner: Tuner, with_inductor: bool) -> None:
     global _tuner
     _tuner = tuner
 
-    def do_bench(fn: Callable[[], Any], *_: Any, quantiles: Any = None, **__: Any) -> Any:
+    def do_bench(fn: Run, *_: Any, quantiles: Any = None, **__: Any) -> Any:
         ms = tuner.time_ms(fn)
         return [ms] * len(quantiles) if quantiles and len(quantiles) > 1 else ms
 

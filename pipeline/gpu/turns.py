@@ -12,19 +12,19 @@ SLOT_BYTES = 1 << 30
 
 class Turns:
     def __init__(
-        self, folder: Path, spare_bytes: int, tell: Callable[[str], None] = lambda _: None
+        self, folder: Path, spare_bytes: int, tell: Callable[[bool], None] = lambda _: None
     ) -> None:
-        """`tell` hears "waiting", "alone" or "working", so that a wait is not taken for a hang."""
+        """`tell` hears whether this process is waiting, so that a wait is not taken for a hang."""
         self.folder, self.tell = folder, tell
         self.slots = max(spare_bytes // SLOT_BYTES, 1)
         self.gpu = (folder / "gpu.lock").open("w")
         self.held = fcntl.LOCK_UN
 
     def _take(self, kind: int) -> None:
-        self.tell("waiting")
+        self.tell(True)
         fcntl.flock(self.gpu, kind)
         self.held = kind
-        self.tell("alone" if kind == fcntl.LOCK_EX else "working")
+        self.tell(False)
 
     @contextmanager
     def _holding(self, kind: int) -> Iterator[None]:
@@ -47,7 +47,7 @@ class Turns:
     def memory(self, needed_bytes: int) -> Iterator[None]:
         """Waits until the other processes' cases leave this much of the GPU's memory free."""
         wanted = min(math.ceil(needed_bytes / SLOT_BYTES), self.slots)
-        self.tell("waiting")
+        self.tell(True)
         while True:
             with ExitStack() as files:
                 taken = 0
@@ -61,7 +61,7 @@ class Turns:
                     except BlockingIOError:
                         continue
                 if taken == wanted:
-                    self.tell("working")
+                    self.tell(False)
                     yield
                     return
             time.sleep(0.05)

@@ -18,13 +18,20 @@ class Card:
 
     def __init__(self):
         self.host_ms = self.queue_ms = 0.0
+        self.fault = None
+        self.turns = []
 
     def queue(self, ms, launch_ms=0.005):
         self.host_ms += launch_ms
         self.queue_ms = max(self.queue_ms, self.host_ms) + ms
         return self.queue_ms
 
-    def synchronize(self):
+    def flush(self):
+        self.queue(FLUSH_MS)
+
+    def wait(self):
+        if self.fault:
+            raise self.fault
         self.host_ms = max(self.host_ms, self.queue_ms)
 
     def kernel(self, ms):
@@ -59,7 +66,6 @@ def new_process(card, monkeypatch, tmp_path):
 
     monkeypatch.setattr(torch.cuda, "_sleep", lambda cycles: card.queue(cycles / CYCLES_PER_MS))
     monkeypatch.setattr(torch.cuda, "Event", partial(Event, card))
-    monkeypatch.setattr(torch.cuda, "synchronize", card.synchronize)
     monkeypatch.setenv("TRITON_CACHE_AUTOTUNING", "1")
     for owner, name in [
         (triton.testing, "do_bench"),
@@ -71,7 +77,7 @@ def new_process(card, monkeypatch, tmp_path):
         monkeypatch.setattr(owner, name, getattr(owner, name))
 
     def start(job="job", case="case"):
-        tuner = tuning.Tuner(tmp_path / job, Turns(tmp_path, 0), partial(card.queue, FLUSH_MS))
+        tuner = tuning.Tuner(tmp_path / job, Turns(tmp_path, 0, card.turns.append), card)
         tuning.install(tuner, with_inductor=True)
         tuner.start_case(case)
         return tuner
@@ -151,6 +157,41 @@ def test_an_option_that_ended_a_process_is_not_tried_again(card, new_process):
     assert new_process().quickest(options) == "sound"
 
 
+@needs_torch
+def test_an_option_that_spoils_the_gpu_is_the_only_one_left_out(card, new_process):
+    def bad_address():
+        card.fault = RuntimeError("an illegal memory access")
+
+    options = {"fatal": bad_address, "slow": card.kernel(0.004), "fast": card.kernel(0.003)}
+    with pytest.raises(RuntimeError, match="illegal"):
+        new_process().quickest(options)
+    card.fault = None
+    assert new_process().quickest(options) == "fast"
+
+
+@needs_torch
+def test_many_options_take_no_more_turns_on_the_gpu_than_two(card, new_process):
+    told = {}
+    for count in (2, 220):
+        card.turns.clear()
+        options = {str(rank): card.kernel(0.01 + rank * 1e-4) for rank in range(count)}
+        assert new_process().quickest(options) == "0"
+        told[count] = list(card.turns)
+    assert told[220] == told[2] != []
+
+
+@needs_torch
+@pytest.mark.parametrize("start", range(0, 18, 2))
+def test_a_burst_of_another_process_does_not_decide_between_two_options(card, new_process, start):
+    calls = itertools.count()
+
+    def disturbed(ms):  # For as long as all of one option's trials would take in a row.
+        return lambda: card.kernel(ms + 0.1 * (start <= next(calls) < start + 16))()
+
+    assert new_process().quickest({"slow": disturbed(0.057), "fast": disturbed(0.043)}) == "fast"
+
+
+@needs_torch
 def test_a_choice_survives_another_process_slowing_most_trials(card, new_process):
     from pipeline.gpu.tuning import fastest
 

@@ -195,7 +195,7 @@ def prepare_rmsnorm(x, weight):
         with turns.alone():
             for _ in range(5):
                 time.sleep(2)
-                turns.tell("alone")
+                turns.tell(False)
             time.sleep(600)
     return honest
 """
@@ -211,6 +211,37 @@ def test_a_process_that_waits_behind_a_hang_is_not_ended_with_it(tmp_path):
     assert [line.split(" again")[0] for line in said if "again alone" in line] == [
         "mine will try rmsnorm rows=8 hidden=512"
     ]
+
+
+# As on a GPU, the call returns and the next wait does not. At 8 rows that happens once, in a check.
+HANGS_ON_THE_GPU = """
+import pathlib, sys, time
+calls = []
+def kernel(x, weight):
+    mark = pathlib.Path({mark!r} + str(len(x)))
+    calls.append(len(x))
+    if len(x) == 16 or (len(x) == 8 and calls.count(8) == 2 and not mark.exists()):
+        mark.touch()
+        frame = sys._getframe()
+        while "self" not in frame.f_locals:
+            frame = frame.f_back
+        frame.f_locals["self"].timer._synchronize = lambda: time.sleep(600)
+    return honest(x, weight)
+"""
+
+
+def test_a_kernel_that_never_returns_is_ended_at_its_wait_and_named(tmp_path):
+    code = HONEST + HANGS_ON_THE_GPU.format(mark=str(tmp_path / "mark"))
+    cases = [rmsnorm_case("mine", "torch_eager", rows=rows) for rows in (8, 16)]
+    job = Job(cases=cases, candidates={"mine": code}, device="cpu", timeout_s=15)
+    said = []
+    finished = run(job, tmp_path, processes=2, say=said.append)
+    runs = {case["case"]["axes"]["rows"]: case["runs"] for case in finished}
+    assert [entrant["status"] for entrant in runs[8]] == ["passed", "passed"]
+    assert [entrant["status"] for entrant in runs[16]] == ["timeout", "passed"]
+    cause = "a call did not finish on the GPU"
+    assert cause in runs[16][0]["log"] and "in _warm_up" in runs[16][0]["log"]
+    assert any(f"mine will try rmsnorm rows=8 hidden=512 again alone: {cause}" in s for s in said)
 
 
 NEEDS_ALL_MEMORY = """
