@@ -12,6 +12,7 @@ from assets.failures import plain_errors
 from assets.home import LedgerHome
 from pipeline.gpu.jobs import DEFAULT_TIMEOUT_S, METHODS
 from pipeline.home import Home
+from pipeline.measuring.held import NothingMissing
 from pipeline.measuring.local import measured_here
 from pipeline.measuring.selection import Selection, make_job
 from pipeline.measuring.standings import standings
@@ -38,6 +39,9 @@ class MeasureConfig(dg.Config):
     problem: str | None = Field("", description="The file of a KernelBench problem to measure.")
     candidates: list[str] = Field([], description="Python files with your own kernels.")
     entrants: list[str] = Field([], description="Only these built-in implementations.")
+    missing_on: str | None = Field(
+        "", description="A GPU model, such as H100. Only the cases that the ledger lacks on it."
+    )
     method: str | None = Field(
         "", description=f"The timing method: {', '.join(METHODS)}. If empty, a run's own or ours."
     )
@@ -91,6 +95,11 @@ def measurements(
         return
     home = ledger.locate()
     clone = Path(config.kernelbench).expanduser() if config.kernelbench else None
-    with measured_here(home, make_job(home, config.selection()), kernelbench=clone) as results:
+    try:
+        job = make_job(home, config.selection())
+    except NothingMissing as reason:
+        context.log.info(f"Nothing to measure: {reason}")
+        return
+    with measured_here(home, job, kernelbench=clone) as results:
         imported = feed_back(home, results)
     yield imported

@@ -20,6 +20,7 @@ from assets.gpu import MeasureConfig, feed_back
 from assets.gpu import measurements as measurements_here
 from assets.home import LedgerHome
 from pipeline.errors import BadInput
+from pipeline.measuring.held import NothingMissing
 from pipeline.measuring.selection import make_job
 
 
@@ -48,7 +49,11 @@ def write_jobs(
         require_real_model(gpu, served)
         if queue not in served:
             context.log.warning(f"No worker serves the queue {queue} now: its job will wait.")
-        job = make_job(home, replace(config.selection(), device=device_of(gpu)))
+        try:
+            job = make_job(home, replace(config.selection(), device=device_of(gpu)))
+        except NothingMissing as reason:
+            context.log.info(f"Nothing to measure: {reason}")
+            continue
         yield dg.DynamicOutput(str(leave_job(home, job, gpu)), mapping_key=queue)
 
 

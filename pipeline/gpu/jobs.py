@@ -34,7 +34,7 @@ class Case:
     rounds: int = 3
     """How many fresh processes time it."""
     problem: dict[str, str] | None = None
-    """A KernelBench problem: its `path`, and either a `commit` of the clone or its `source`."""
+    """A KernelBench problem: its `path`, and its `source`, a `commit` of the clone, or both."""
     needs: str | None = None
     """The architecture without which it is skipped."""
     reproduces: list[str] = field(default_factory=list)
@@ -43,6 +43,10 @@ class Case:
     @property
     def id(self) -> str:
         return digest(asdict(self))
+
+    @property
+    def needs_clone(self) -> bool:
+        return self.problem is not None and "source" not in self.problem
 
     @property
     def sizes(self) -> str:

@@ -122,10 +122,10 @@ class Journal:
     def _entrant(self, name: str, case: Case) -> str:
         entrant = roster.find_entrant(name, self.job.candidates)
         computation = None if case.problem else roster.computation_of(case.operation, case.dtype)
-        code, revision = revisions.of_entrant(entrant, computation)
+        code = revisions.of_entrant(entrant, computation).code
         version = self.software.get(entrant.about.get("package")) or self.versions.get(name)
         fields = {"about": entrant.about, "version": version, "code": code if entrant.code else ""}
-        return self._keep("entrant", digest([entrant.about, version, revision]), fields)
+        return self._keep("entrant", revisions.entrant_id(entrant, computation, version), fields)
 
     def _definition(self, case: Case) -> Line:
         """The fields that say exactly what the case computed."""

@@ -151,3 +151,10 @@ def of_entrant(entrant: roster.Entrant, computation: roster.Computation | None) 
     baseline = excerpt(roster.sources("operations")[computation.file], ("baseline",))
     code = f"{found.code}\n# The baseline that it is given:\n{baseline.code}"
     return Excerpt(code, digest([found.revision, baseline.revision]))
+
+
+def entrant_id(
+    entrant: roster.Entrant, computation: roster.Computation | None, version: str | None
+) -> str:
+    """What a results file calls this entrant, with its library at `version`."""
+    return digest([entrant.about, version, of_entrant(entrant, computation).revision])

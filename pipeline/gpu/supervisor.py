@@ -213,7 +213,7 @@ def _alone_on(results: Path) -> Iterator[None]:
 
 
 def _require_clone(cases: list[Case], clone: Path | None) -> None:
-    if not any(case.problem and "source" not in case.problem for case in cases):
+    if not any(case.needs_clone for case in cases):
         return
     if clone is None:
         raise JobError("this runs KernelBench's code: name your clone of it with --kernelbench")

@@ -21,6 +21,8 @@ from pipeline.measuring.cases import (
     operation_case,
     run_case,
 )
+from pipeline.measuring.clones import Clone
+from pipeline.measuring.held import missing_on
 from pipeline.progress import say
 from pipeline.query import connect, fetch_dicts, open_latest
 from pipeline.reading.text import decode
@@ -52,6 +54,8 @@ class Selection:
     rounds: int | None = None
     device: str = "cuda"
     timeout_s: float = DEFAULT_TIMEOUT_S
+    missing_on: str | None = None
+    """A GPU model. Cases that the ledger already has on it are left out."""
 
 
 def _code(path: Path) -> str:
@@ -141,10 +145,13 @@ def _of_problem_folder(folder: Path) -> list[Case]:
         paths = list(folder.resolve().glob("*.py"))
     if not paths:
         raise BadInput(f"{folder} is neither a KernelBench clone nor one of its levels")
-    cases = []
-    for path in sorted(paths):
+    cases, clone = [], Clone(folder)
+    # Level 3 goes first. Its networks take longest to compile, and would hold up the end of a wave.
+    for path in sorted(paths, key=lambda path: (path.parent.name != "level3", path)):
         case, name = _of_problem(path), f"{path.parent.name}/{path.stem}"
         problem = (case.problem or {}) | {"path": f"KernelBench/{name}.py"}
+        if commit := clone.commit_of(problem["path"], problem["source"]):
+            problem["commit"] = commit
         cases.append(replace(case, operation=name, problem=problem, method="kernelbench"))
     return cases
 
@@ -245,9 +252,7 @@ def make_job(home: Home, asked: Selection) -> Job:
     cases = list({case.id: case for case in settled if case.entrants}.values())
     if not cases:
         raise BadInput("nothing is selected")
-    return Job(
-        cases=cases,
-        device=asked.device,
-        timeout_s=asked.timeout_s,
-        candidates={name: candidate.code for name, candidate in candidates.items()},
-    )
+    codes = {name: candidate.code for name, candidate in candidates.items()}
+    if asked.missing_on is not None:
+        cases = missing_on(asked.missing_on, home, cases, codes)
+    return Job(cases=cases, device=asked.device, timeout_s=asked.timeout_s, candidates=codes)

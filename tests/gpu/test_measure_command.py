@@ -93,13 +93,18 @@ def test_models_are_checked_against_their_problem(cli, tmp_path):
     assert status == 1 and "wrong.py did not pass" in errors
 
 
-@needs_torch
-def test_a_problem_is_loaded_at_its_commit_and_only_on_request(tmp_path):
-    def git(*arguments):
+@pytest.fixture
+def git(tmp_path):
+    def in_the_clone(*arguments):
         command = ["git", "-C", tmp_path, "-c", "user.name=t", "-c", "user.email=t@example.com"]
         return subprocess.check_output([*command, *arguments], text=True).strip()
 
-    git("init", "-q")
+    in_the_clone("init", "-q")
+    return in_the_clone
+
+
+@needs_torch
+def test_a_problem_is_loaded_at_its_commit_and_only_on_request(tmp_path, git):
     commits = []
     for source in (PROBLEM, PROBLEM.replace("torch.tanh", "0 * ")):
         (tmp_path / "1.py").write_text(source)
@@ -142,7 +147,28 @@ def test_a_clone_gives_all_of_its_problems_under_their_own_names(home, tmp_path)
         return [(case.operation, case.problem["path"], case.method) for case in cases]
 
     assert chosen(tmp_path) == [
-        ("level1/1_A", "KernelBench/level1/1_A.py", "kernelbench"),
         ("level3/2_B", "KernelBench/level3/2_B.py", "kernelbench"),
+        ("level1/1_A", "KernelBench/level1/1_A.py", "kernelbench"),
     ]
-    assert chosen(tmp_path / "KernelBench" / "level3") == chosen(tmp_path)[1:]
+    assert chosen(tmp_path / "KernelBench" / "level3") == chosen(tmp_path)[:1]
+
+
+@needs_torch
+def test_a_clones_problems_name_their_commit_until_they_are_edited(cli, home, tmp_path, git):
+    (level := tmp_path / "KernelBench" / "level1").mkdir(parents=True)
+    for name, width in (("1_A", "32"), ("2_B", "16")):
+        (level / f"{name}.py").write_text(PROBLEM.replace("32", width))
+    git("add", "KernelBench")
+    git("commit", "-qm", "problems")
+    (level / "1_A.py").write_text(PROBLEM, newline="\r\n")  # As git checks it out on Windows.
+    measure = (*QUICK, "--problem", level, "--missing-on", "CPU")
+    assert cli(*QUICK, "--problem", level)[0] == 0
+    assert "Nothing to measure" in cli(*measure)[2]
+    (level / "2_B.py").write_text(PROBLEM.replace("tanh", "sin"))
+    assert "Of 2 selected cases, the ledger lacks 1" in cli(*measure)[2]
+    runs = query(
+        home, "select run_id, details ->> 'commit' as commit from runs order by observed_at"
+    )
+    assert [found["commit"] for found in runs] == [git("rev-parse", "HEAD")] * 2 + [None]
+    again = ("--run", runs[0]["run_id"], "--kernelbench", tmp_path, "--missing-on", "CPU")
+    assert "Nothing to measure" in cli(*QUICK, *again)[2]

@@ -235,7 +235,8 @@ def test_shipped_contests_are_of_todays_operations():
     """A change to an operation's inputs gives it a new definition, which must be measured anew."""
     for path in SHIPPED:
         for line in map(json.loads, unpacked(path).splitlines()):
-            if line["kind"] == "case" and line["runs"][0].get("kernels"):
+            is_operation = line["kind"] == "case" and not line["case"].get("problem")
+            if is_operation and line["runs"][0].get("kernels"):
                 definition = roster.computation_of(line["case"]["operation"], line["case"]["dtype"])
                 assert line["definition"] == revisions.of_operation(definition).revision
 

@@ -51,6 +51,7 @@ def _select_model(asked: dict[str, Any]) -> None:
 @step_options
 @click.option("--candidate", "candidates", type=_FILE, multiple=True, help="A kernel of yours.")
 @click.option("--entrants", metavar="A,B", multiple=True, help="Only these built-in entrants.")
+@click.option("--missing-on", metavar="GPU", help="Only the cases that the ledger lacks on it.")
 @click.option(
     "--method", type=click.Choice(METHODS), help="[default: a run's own method, or ledger]"
 )
@@ -90,6 +91,7 @@ def command(
     job goes on when the same command is run again.
     """
     from pipeline.measuring.bundle import write_bundle
+    from pipeline.measuring.held import NothingMissing
     from pipeline.measuring.local import measured_here
     from pipeline.measuring.report import case_text
     from pipeline.measuring.selection import Selection, make_job
@@ -111,10 +113,15 @@ def command(
             raise click.UsageError(f"--on {on} contradicts --device {asked['device']}")
         asked["device"] = device_of(on)
     asked["device"] = asked["device"] or "cuda"
-    job = make_job(home, Selection(**asked))
+    try:
+        job = make_job(home, Selection(**asked))
+    except NothingMissing as reason:
+        if output_format == "json":
+            print_json([])
+        return say(f"Nothing to measure: {reason}")
     if write_job:
         write_bundle(job, write_job)
-        needs_clone = any("commit" in (case.problem or {}) for case in job.cases)
+        needs_clone = any(case.needs_clone for case in job.cases)
         line = f"python {shlex.quote(write_job.name)}" + " --kernelbench CLONE" * needs_clone
         return say(f"Wrote {len(job.cases):,} cases. On the GPU host, run: {line}")
     here = {"kernelbench": kernelbench, "processes": processes}

@@ -1,0 +1,92 @@
+"""Which cases the ledger already holds, so that a long list can be measured in several goes."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from pipeline.answers.names import gpus_covered
+from pipeline.errors import BadInput
+from pipeline.gpu import revisions, roster
+from pipeline.gpu.jobs import Case, digest
+from pipeline.gpu.journal import HARNESS_VERSION
+from pipeline.home import Home
+from pipeline.progress import say
+from pipeline.query import fetch_dicts, open_latest
+from pipeline.releases import find_latest
+from pipeline.resources import query_text
+
+Row = dict[str, Any]
+
+
+class NothingMissing(BadInput):
+    """Every selected case has been measured."""
+
+
+def _contests(home: Home, gpu: str) -> list[Row]:
+    if not find_latest(home):
+        return []
+    with open_latest(home) as connection:
+        rows = fetch_dicts(connection, "select distinct gpu from environments where gpu not null")
+        gpus = gpus_covered(gpu, [row["gpu"] for row in rows])
+        values = {"gpus": gpus, "harness": str(HARNESS_VERSION)}
+        return fetch_dicts(connection, query_text("selections/held"), values)
+
+
+def _computation(case: Case) -> roster.Computation | None:
+    return None if case.problem else roster.computation_of(case.operation, case.dtype)
+
+
+def _work_of_case(case: Case) -> Any:
+    if case.problem and "source" in case.problem:
+        return digest(case.problem["source"])
+    if case.problem:
+        return case.problem["commit"], case.problem["path"]
+    computation = _computation(case)
+    return computation and (
+        revisions.of_operation(computation).revision,
+        case.dtype,
+        digest(case.axes),
+    )
+
+
+def _works_of_contest(contest: Row) -> list[Any]:
+    """Each way in which a case may name it."""
+    if contest["problem_path"]:
+        return [contest["definition"], (contest["problem_commit"], contest["problem_path"])]
+    return [(contest["definition"], contest["dtype"], digest(json.loads(contest["parameters"])))]
+
+
+def _settles(contest: Row, case: Case, candidates: dict[str, str]) -> bool:
+    """Ranks exist only within one contest, so all of the case's entrants must have met in it."""
+    if contest["had_one_process"] and case.rounds > 1:
+        return False
+    entrants = (roster.find_entrant(name, candidates) for name in case.entrants)
+    return all(
+        any(
+            met["id"] == revisions.entrant_id(entrant, _computation(case), met["version"])
+            for met in contest["entrants"]
+        )
+        for entrant in entrants
+    )
+
+
+def missing_on(
+    gpu: str, home: Home, cases: Sequence[Case], candidates: dict[str, str]
+) -> list[Case]:
+    """The cases that have no contest on `gpu` with today's harness, operation and entrants."""
+    contests = defaultdict(list)
+    for contest in _contests(home, gpu):
+        for work in _works_of_contest(contest):
+            contests[contest["method"], work].append(contest)
+    missing = [
+        case
+        for case in cases
+        if not any(
+            _settles(c, case, candidates) for c in contests[case.method, _work_of_case(case)]
+        )
+    ]
+    if not missing:
+        raise NothingMissing(f"the ledger already has every selected case on {gpu}")
+    say(f"Of {len(cases):,} selected cases, the ledger lacks {len(missing):,} on {gpu}")
+    return missing
