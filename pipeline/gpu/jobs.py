@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pipeline.gpu.roster import Computation, computation_of
+
 JOB_FORMAT = "kernel-ledger-job"
 JOB_VERSION = 1
 JOB_IN_BUNDLE = "job.json"
@@ -43,6 +45,11 @@ class Case:
     @property
     def id(self) -> str:
         return digest(asdict(self))
+
+    @property
+    def computation(self) -> Computation | None:
+        """None for a KernelBench problem, and for work that the harness does not hold."""
+        return None if self.problem else computation_of(self.operation, self.dtype)
 
     @property
     def needs_clone(self) -> bool:

@@ -121,7 +121,7 @@ class Journal:
 
     def _entrant(self, name: str, case: Case) -> str:
         entrant = roster.find_entrant(name, self.job.candidates)
-        computation = None if case.problem else roster.computation_of(case.operation, case.dtype)
+        computation = case.computation
         code = revisions.of_entrant(entrant, computation).code
         version = self.software.get(entrant.about.get("package")) or self.versions.get(name)
         fields = {"about": entrant.about, "version": version, "code": code if entrant.code else ""}
@@ -131,7 +131,7 @@ class Journal:
         """The fields that say exactly what the case computed."""
         if case.problem:
             return self.problems.get(case.id, {"definition": None})
-        if not (computation := roster.computation_of(case.operation, case.dtype)):
+        if not (computation := case.computation):
             return {"definition": None}
         code, revision = revisions.of_operation(computation)
         fields = {"name": case.operation, "code": code}

@@ -78,8 +78,8 @@ def load_contest(case: Case, bench: Bench) -> Contest:
     return problem_contest(source, _run_source(source, bench.scratch), bench.job.device)
 
 
-def count_problem(case: Case, bench: Bench) -> Count | None:
-    """Without building its model, whose weights may take much of the GPU's memory."""
+def load_count(case: Case, bench: Bench) -> Count | None:
+    """A problem's count, without building its model, whose weights may fill much of the GPU."""
     assert case.problem
     return problem_count(_run_source(problem_source(case.problem, bench.clone), bench.scratch))
 
@@ -115,7 +115,7 @@ def load_entrant(
         if hasattr(module, roster.ANY_OPERATION):
             return _whole_call(module.any_operation(contest.baseline))
         return _whole_call(contest.build_model(getattr(module, roster.CANDIDATE_MODEL)))
-    computation = roster.computation_of(case.operation, case.dtype)
+    computation = case.computation
     assert computation
     entry_point = entrant.entry_point(computation) or roster.CANDIDATE_FUNCTION
     kernel = getattr(module, entry_point)

@@ -15,7 +15,7 @@ from pipeline.gpu.contests import Contest, operation_contest
 from pipeline.gpu.faults import failure_of
 from pipeline.gpu.guards import Guard
 from pipeline.gpu.jobs import Case, Job
-from pipeline.gpu.loading import Bench, count_problem
+from pipeline.gpu.loading import Bench, load_count
 from pipeline.gpu.methods import LEAST_BATCH, Outcomes
 from pipeline.gpu.problem_work import Count
 from pipeline.gpu.race import Race, Spoiled
@@ -118,7 +118,7 @@ class Round:
         from torch._inductor import config  # It takes seconds, which other jobs need not spend.
 
         self.report("step", case=case_id, entrant=None)
-        count = count_problem(case, self.bench) or UNCOUNTED
+        count = load_count(case, self.bench) or UNCOUNTED
         compilers = min(1 + count.operators // OPERATORS_PER_COMPILER, MOST_COMPILERS)
         with self._holding(count.memory_bytes), config.patch(compile_threads=compilers):
             self._race(case_id, case).compile(self.runners[case_id])

@@ -5,18 +5,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from pipeline.answers.names import gpus_covered
+from pipeline.answers.ledger import Row, read_latest
+from pipeline.answers.names import find_gpus
 from pipeline.errors import BadInput
 from pipeline.gpu import revisions, roster
 from pipeline.gpu.jobs import Case, digest
 from pipeline.gpu.journal import HARNESS_VERSION
 from pipeline.home import Home
 from pipeline.progress import say
-from pipeline.query import fetch_dicts, open_latest
 from pipeline.releases import find_latest
 from pipeline.resources import query_text
-
-Row = dict[str, Any]
 
 
 class NothingMissing(BadInput):
@@ -26,15 +24,9 @@ class NothingMissing(BadInput):
 def _contests(home: Home, gpu: str) -> list[Row]:
     if not find_latest(home):
         return []
-    with open_latest(home) as connection:
-        rows = fetch_dicts(connection, "select distinct gpu from environments where gpu not null")
-        gpus = gpus_covered(gpu, [row["gpu"] for row in rows])
-        values = {"gpus": gpus, "harness": str(HARNESS_VERSION)}
-        return fetch_dicts(connection, query_text("selections/held"), values)
-
-
-def _computation(case: Case) -> roster.Computation | None:
-    return None if case.problem else roster.computation_of(case.operation, case.dtype)
+    with read_latest(home) as ledger:
+        gpus = find_gpus(ledger, gpu)
+        return ledger.rows(query_text("selections/held"), gpus=gpus, harness=str(HARNESS_VERSION))
 
 
 def _work_of_case(case: Case) -> Any:
@@ -42,7 +34,7 @@ def _work_of_case(case: Case) -> Any:
         return digest(case.problem["source"])
     if case.problem:
         return case.problem["commit"], case.problem["path"]
-    computation = _computation(case)
+    computation = case.computation
     return computation and (
         revisions.of_operation(computation).revision,
         case.dtype,
@@ -64,7 +56,7 @@ def _settles(contest: Row, case: Case, candidates: dict[str, str]) -> bool:
     entrants = (roster.find_entrant(name, candidates) for name in case.entrants)
     return all(
         any(
-            met["id"] == revisions.entrant_id(entrant, _computation(case), met["version"])
+            met["id"] == revisions.entrant_id(entrant, case.computation, met["version"])
             for met in contest["entrants"]
         )
         for entrant in entrants

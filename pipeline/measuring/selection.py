@@ -4,13 +4,15 @@ import ast
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from pipeline.errors import BadInput
+from pipeline.errors import BadInput, Unreachable
+from pipeline.fetching.git import Repository
 from pipeline.gpu import roster
 from pipeline.gpu.jobs import DEFAULT_TIMEOUT_S, METHODS, Case, Job
 from pipeline.home import Home
@@ -21,7 +23,6 @@ from pipeline.measuring.cases import (
     operation_case,
     run_case,
 )
-from pipeline.measuring.clones import Clone
 from pipeline.measuring.held import missing_on
 from pipeline.progress import say
 from pipeline.query import connect, fetch_dicts, open_latest
@@ -138,6 +139,17 @@ def _of_problem(path: Path) -> Case:
     return Case(operation=path.stem, dtype="fp32", entrants=PROBLEM_ENTRANTS, problem=problem)
 
 
+def _committed_problems(root: Path) -> dict[tuple[str, bytes], str]:
+    """A clone's commit, by each problem's path and content. An edited file is not among them."""
+    with suppress(Unreachable):  # Without git or a first commit, the files can still be timed.
+        if clone := Repository.at(root):
+            tree = clone.tree(clone.head).items()
+            blob_ids = {path: blob for path, blob in tree if path.startswith("KernelBench/level")}
+            contents = clone.blobs(blob_ids.values())
+            return {(path, contents[blob]): clone.head for path, blob in blob_ids.items()}
+    return {}
+
+
 def _of_problem_folder(folder: Path) -> list[Case]:
     """Level 4 is left out unless it is named, since its problems download models."""
     paths = [*folder.glob("KernelBench/level[123]/*.py"), *folder.glob("level[123]/*.py")]
@@ -145,12 +157,12 @@ def _of_problem_folder(folder: Path) -> list[Case]:
         paths = list(folder.resolve().glob("*.py"))
     if not paths:
         raise BadInput(f"{folder} is neither a KernelBench clone nor one of its levels")
-    cases, clone = [], Clone(folder)
+    cases, commits = [], _committed_problems(paths[0].parent.resolve().parent.parent)
     # Level 3 goes first. Its networks take longest to compile, and would hold up the end of a wave.
     for path in sorted(paths, key=lambda path: (path.parent.name != "level3", path)):
         case, name = _of_problem(path), f"{path.parent.name}/{path.stem}"
         problem = (case.problem or {}) | {"path": f"KernelBench/{name}.py"}
-        if commit := clone.commit_of(problem["path"], problem["source"]):
+        if commit := commits.get((problem["path"], problem["source"].encode())):
             problem["commit"] = commit
         cases.append(replace(case, operation=name, problem=problem, method="kernelbench"))
     return cases
