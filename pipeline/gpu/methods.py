@@ -37,7 +37,7 @@ def _without_launch_gaps(timed: list[Span]) -> list[Span]:
     return held if len(held) >= LEAST_BATCH else timed
 
 
-def ledger(timer: HostTimer, calls: dict[str, Call]) -> Timings:
+def _in_batches(timer: HostTimer, calls: dict[str, Call]) -> Timings:
     """Batches of all rivals' calls in random order, until each is tight or its budget is spent."""
     timings: Timings = {name: [] for name in calls}
     costs = {name: c.whole_ns + 3 * c.launch_ns + SAMPLE_OVERHEAD_NS for name, c in calls.items()}
@@ -63,14 +63,14 @@ def _has_fault(timed: list[Span]) -> bool:
     return any(span.fault for span in timed)
 
 
-def _fairly_blamed(timer: HostTimer, calls: dict[str, Call]) -> Timings:
+def ledger(timer: HostTimer, calls: dict[str, Call]) -> Timings:
     """Work on a stray stream can land in a rival's call, so those at fault are timed alone."""
-    timings = ledger(timer, calls)
+    timings = _in_batches(timer, calls)
     accused = [name for name, timed in timings.items() if _has_fault(timed) and len(calls) > 1]
-    alone = {name: ledger(timer, {name: calls[name]})[name] for name in accused}
+    alone = {name: _in_batches(timer, {name: calls[name]})[name] for name in accused}
     if not (guilty := {name: timed for name, timed in alone.items() if _has_fault(timed)}):
         return timings
-    return _fairly_blamed(timer, {n: call for n, call in calls.items() if n not in guilty}) | guilty
+    return ledger(timer, {n: call for n, call in calls.items() if n not in guilty}) | guilty
 
 
 def outcome_of(timed: list[Span]) -> dict[str, Any]:
@@ -123,7 +123,7 @@ def time_rivals(method: str, timer: HostTimer, calls: dict[str, Call]) -> tuple[
     """The samples, and how long taking them took. A CPU has no events, so it gets our loop."""
     start = perf_counter_ns()
     if method == "ledger" or not isinstance(timer, DeviceTimer):
-        timings = _fairly_blamed(timer, calls)
+        timings = ledger(timer, calls)
     else:
         trials = _PUBLISHED[method]
         timings = {name: [Span(ms * 1e6) for ms in trials(call)] for name, call in calls.items()}
