@@ -31,13 +31,13 @@ class Tuner:
     def __init__(self, choices: Path, turns: Turns, timer: HostTimer) -> None:
         self.choices, self.turns, self.timer = choices, turns, timer
         self.case_id = ""
-        self.triton_tuners: list[Any] = []
+        self.autotuners: list[Any] = []
         choices.mkdir(parents=True, exist_ok=True)
 
     def start_case(self, case_id: str) -> None:
         self.case_id = case_id
-        while self.triton_tuners:
-            self.triton_tuners.pop().cache.clear()
+        while self.autotuners:
+            self.autotuners.pop().cache.clear()
 
     def _trials_ms(self, runs: list[Run]) -> list[float]:
         pairs = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in runs]
@@ -126,30 +126,41 @@ def fastest(name: str, options: Mapping[Any, Callable], *inputs: Any) -> Callabl
     return named[_tuner.choice(name, list(named), partial(_tuner.quickest, calls))]
 
 
+def _do_bench(run: Run, *_: Any, quantiles: Any = None, **__: Any) -> Any:
+    assert _tuner
+    ms = _tuner.time_ms(run)
+    return [ms] * len(quantiles) if quantiles and len(quantiles) > 1 else ms
+
+
+def _recall_or_tune(autotuner: Any, key: Any, configs: Any, benchmark: Callable) -> bool:
+    def tune() -> str:
+        benchmark()
+        return str(autotuner.cache[key])
+
+    assert _tuner
+    options = {str(config): config for config in configs}
+    kernel = getattr(autotuner, "base_fn", autotuner.fn)
+    name = f"{kernel.__module__}.{kernel.__name__} {key}"
+    autotuner.cache[key] = options[_tuner.choice(name, list(options), tune)]
+    _tuner.autotuners.append(autotuner)
+    return True
+
+
+def adopt(autotuner: Any) -> None:
+    """For a library's copy of Triton's autotuner, which `install` does not reach."""
+    if _tuner:
+        autotuner._do_bench, autotuner.cache_results = _do_bench, True
+        autotuner.check_disk_cache = partial(_recall_or_tune, autotuner)
+
+
 def install(tuner: Tuner, with_inductor: bool) -> None:
     """From now on, Triton's autotuner, Inductor's and `fastest` go through `tuner`."""
     global _tuner
     _tuner = tuner
-
-    def do_bench(fn: Run, *_: Any, quantiles: Any = None, **__: Any) -> Any:
-        ms = tuner.time_ms(fn)
-        return [ms] * len(quantiles) if quantiles and len(quantiles) > 1 else ms
-
-    def recall_or_tune(triton_tuner: Any, key: Any, configs: Any, benchmark: Callable) -> bool:
-        def tune() -> str:
-            benchmark()
-            return str(triton_tuner.cache[key])
-
-        options = {str(config): config for config in configs}
-        name = f"{triton_tuner.base_fn.__module__}.{triton_tuner.base_fn.__name__} {key}"
-        triton_tuner.cache[key] = options[tuner.choice(name, list(options), tune)]
-        tuner.triton_tuners.append(triton_tuner)
-        return True
-
     prune = Autotuner.prune_configs
     Autotuner.prune_configs = lambda *arguments: _shuffled(prune(*arguments))
-    Autotuner.check_disk_cache = recall_or_tune
-    triton.testing.do_bench = do_bench
+    Autotuner.check_disk_cache = _recall_or_tune
+    triton.testing.do_bench = _do_bench
     if with_inductor:
         from torch._inductor.runtime.benchmarking import benchmarker
 

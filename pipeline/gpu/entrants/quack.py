@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from pipeline.gpu.faults import require
 from pipeline.gpu.operations.rmsnorm import EPSILON
-from pipeline.gpu.tuning import fastest
+from pipeline.gpu.tuning import adopt, fastest
 
 ABOUT = {
     "name": "QuACK",
@@ -34,12 +34,16 @@ DIFFERENTIATES = ("rmsnorm", "layernorm", "softmax", "cross_entropy")
 DIFFERENTIATES_IN_FORWARD = ("fused_linear_cross_entropy",)
 
 softmax = quack_softmax
-fused_linear_cross_entropy = chunked_linear_cross_entropy
 
 
 def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
     # Its own mean also counts the ignored targets, in several small kernels. There are none here.
     return quack_cross_entropy(logits, target, reduction="none").mean()
+
+
+def prepare_fused_linear_cross_entropy(*inputs: Tensor) -> Callable:
+    adopt(gemm_tuned)  # It chooses the GEMM for the weight's gradient.
+    return chunked_linear_cross_entropy
 
 
 def _norm(x: Tensor, weight: Tensor, **settings: Any) -> Tensor:
