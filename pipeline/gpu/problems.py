@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from types import ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import torch
@@ -56,9 +56,23 @@ def problem_count(module: ModuleType) -> Count | None:
     return None
 
 
+def _copy_of(model: Any) -> Any:
+    """A deep copy keeps a stored lambda as it is, and the lambda would call the original's layers."""
+    copies: dict[int, Any] = {}
+    copied = copy.deepcopy(model, copies)
+    for layer in copied.modules():
+        for name, value in list(vars(layer).items()):
+            if isinstance(value, FunctionType) and value.__closure__:
+                held = (cell.cell_contents for cell in value.__closure__)
+                closure = tuple(CellType(copies.get(id(one), one)) for one in held)
+                code = (value.__code__, value.__globals__, name, value.__defaults__)
+                vars(layer)[name] = FunctionType(*code, closure)
+    return copied
+
+
 def _answer(model: Any, inputs: Sequence[Any]) -> Tensors:
     """In fp64, and so are tensors that the model keeps outside its buffers, or makes as it runs."""
-    wide = copy.deepcopy(model).double()
+    wide = _copy_of(model).double()
     for layer in wide.modules():
         vars(layer).update(zip(vars(layer), widened(list(vars(layer).values())), strict=True))
     usual = torch.get_default_dtype()
