@@ -41,9 +41,17 @@ def problem_source(problem: dict[str, str], clone: Path | None) -> str:
 
 
 def _sample(outputs: Tensors) -> torch.Tensor:
-    """A few thousand of their elements, evenly spread."""
-    flat = (output.flatten() for output in outputs)
-    return torch.cat([values[:: len(values) // 4096 | 1].double() for values in flat])
+    """A few thousand of their elements, evenly spread, and the means of the stretches between.
+
+    The means are for an answer that depends on its input in only a few places.
+    """
+    parts = []
+    for values in (output.flatten() for output in outputs):
+        step = len(values) // 4096 | 1
+        count = len(values) // step
+        stretches, rest = values.tensor_split([count * step])
+        parts += [values[::step], stretches.view(count, step).mean(1, dtype=torch.float64), rest]
+    return torch.cat([part.double() for part in parts])
 
 
 def _are_same(first: torch.Tensor, second: torch.Tensor, within: float = NEGLIGIBLE) -> bool:
@@ -57,7 +65,7 @@ def problem_count(module: ModuleType) -> Count | None:
 
 
 def _copy_of(model: Any) -> Any:
-    """A deep copy keeps a stored lambda as it is, and the lambda would call the original's layers."""
+    """A deep copy shares a stored lambda, which would go on calling the original's layers."""
     copies: dict[int, Any] = {}
     copied = copy.deepcopy(model, copies)
     for layer in copied.modules():

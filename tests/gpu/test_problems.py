@@ -13,6 +13,8 @@ class Model(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.not_a_buffer = torch.eye(32)
+        layer = self.layer = torch.nn.Linear(32, 32, bias=False)
+        self.in_a_lambda = lambda x: layer(x)
     def forward(self, x):
         return {}
 get_inputs = lambda: [torch.rand(4, 32)]
@@ -27,6 +29,8 @@ class ModelNew(torch.nn.Module):
 ANSWERS = {
     "x @ self.not_a_buffer": "checkable",
     "x @ torch.eye(32)": "checkable",
+    "self.in_a_lambda(x)": "checkable",
+    "torch.nn.functional.pad(x.sum()[None], (1, 99_999))": "checkable",  # One element varies.
     "(x - x).relu()": "zeros",
     "x.softmax(1).sum(1)": "constant",
     "torch.nn.functional.dropout(x)": "random",
@@ -61,12 +65,12 @@ def test_a_problem_is_classified_counted_and_timed(finished, expression, answer)
     case = finished[expression]
     candidate, own = case["runs"]
     assert case["facts"]["answer"] == answer
-    weight_bytes = 32 * 32 * 4 if "not_a_buffer" in expression else 0
+    weight_bytes = 32 * 32 * 4 if "self." in expression else 0
     assert case["facts"]["bytes_read"] == 4 * 32 * 4 + weight_bytes
     assert own["status"] == "passed" and own["samples_ns"]
     is_checkable = answer == "checkable"
     assert ("errors" in own, "unchecked" in own) == (is_checkable, not is_checkable)
-    assert (candidate["status"] == "passed") == is_checkable
+    assert (candidate["status"] == "passed") == expression.startswith("x @")
 
 
 def test_a_time_without_a_check_is_never_verified(finished, folder, home):
@@ -85,5 +89,5 @@ def test_a_time_without_a_check_is_never_verified(finished, folder, home):
     )
     assert [tuple(row.values()) for row in rows] == [
         (False, None, True, 5),
-        (True, "passed", False, 2),
+        (True, "passed", False, 4),
     ]

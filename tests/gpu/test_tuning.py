@@ -3,6 +3,7 @@
 import itertools
 import threading
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -129,6 +130,26 @@ def test_tritons_choice_holds_for_one_case_of_one_job(card, new_process):
     assert chosen(kernel) == 5
     new_process(job="another job")
     assert chosen(autotuned()) == 5
+
+
+@needs_torch
+def test_a_librarys_copy_of_tritons_tuner_is_adopted(card, new_process):
+    from pipeline.gpu.tuning import adopt
+
+    def chosen(milliseconds):
+        def benchmark():
+            timed = {tile: copy._do_bench(card.kernel(ms)) for tile, ms in milliseconds.items()}
+            copy.cache["shape"] = min(timed, key=timed.get)
+
+        copy = SimpleNamespace(fn=chosen, cache={}, cache_results=False)
+        new_process()
+        adopt(copy)
+        assert copy.cache_results
+        copy.check_disk_cache("shape", list(milliseconds), benchmark)
+        return copy.cache["shape"]
+
+    assert chosen({64: 0.004, 128: 0.003}) == 128
+    assert chosen({64: 0.003, 128: 0.004}) == 128  # A later round keeps the first one's choice.
 
 
 @needs_torch

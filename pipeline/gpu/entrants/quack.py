@@ -42,7 +42,8 @@ def cross_entropy(logits: Tensor, target: Tensor) -> Tensor:
 
 
 def prepare_fused_linear_cross_entropy(*inputs: Tensor) -> Callable:
-    adopt(gemm_tuned)  # It chooses the GEMM for the weight's gradient.
+    # It tunes the weight's gradient in fp16, and where the vocabulary is no multiple of 128.
+    adopt(gemm_tuned)
     return chunked_linear_cross_entropy
 
 
