@@ -8,7 +8,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from pipeline import ids
-from pipeline.reading.part import MAIN_PART, Part
+from pipeline.reading.part import MAIN_PART, Part, wording_columns
 from pipeline.reading.rows import Environment, Implementation, Protocol, Run, Workload, sizes_text
 from pipeline.tables import CORE, core
 from pipeline.vocabulary.dtypes import resolve_dtype
@@ -138,8 +138,12 @@ class Batch:
     def _keep(self, table: str, key: str, row: Row) -> None:
         # If two different rows have one id, both are kept, so that the checks report the clash.
         first = self._first_rows.setdefault((table, key), row)
-        if first is row or first != row:
+        if first is row:
             self.rows[table].append(row)
+        elif first != row:
+            ignored = dict.fromkeys(wording_columns(self.source, table))
+            if first | ignored != row | ignored:
+                self.rows[table].append(row)
 
     def _add_code(self, content: str) -> str:
         digest = ids.code_digest(content)

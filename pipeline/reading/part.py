@@ -9,6 +9,13 @@ if TYPE_CHECKING:
 
 MAIN_PART = "main"
 IMPORTED_PART = "imported"
+# Our worker's ids leave comments out, so two results files may word one thing's code differently.
+_WORDING = {("measured", "implementations"): ("code_id",), ("measured", "workloads"): ("details",)}
+
+
+def wording_columns(source: str, table: str) -> tuple[str, ...]:
+    """The columns in which two rows of one id may differ. The first row is then kept."""
+    return _WORDING.get((source, table), ())
 
 
 def is_private(part_name: str) -> bool:

@@ -1,6 +1,7 @@
 """Join the pieces of a part that was parsed file by file, without parsing any of them again."""
 
 from pipeline.home import Home
+from pipeline.reading.part import wording_columns
 from pipeline.stages.engine import scan, workspace, write_table
 from pipeline.stages.parts import WORKLOAD_ORDER, StoredPart, checked_part
 from pipeline.tables import CORE, Table
@@ -12,7 +13,6 @@ _ORDER = ", ".join(WORKLOAD_ORDER)
 # A measurement that several pieces hold belongs to the first.
 _KEPT = "select run_id, min(piece) as piece from piece_runs group by run_id"
 _MERGED = {
-    "workloads": f"select distinct * exclude (piece) from piece_workloads order by {_ORDER}",
     "runs": f"""
         select piece_runs.* from piece_runs
         semi join kept using (run_id, piece)
@@ -36,16 +36,22 @@ _MERGED = {
 }
 
 
-def _merged_rows(table: Table) -> str:
+def _merged_rows(source: str, table: Table) -> str:
+    if table.name in _MERGED:
+        return _MERGED[table.name]
     # Two different rows under one id are both kept, so that the checks refuse them.
-    distinct = f"select distinct * exclude (piece) from piece_{table.name} order by all"
-    return _MERGED.get(table.name, distinct)
+    wording = wording_columns(source, table.name)
+    compared = ", ".join(f'"{name}"' for name in table.column_names if name not in wording)
+    firsts = f"select distinct on ({compared}) * from piece_{table.name} order by piece"
+    order = _ORDER if table.name == "workloads" else "all"
+    return f"select * exclude (piece) from ({firsts}) order by {order}"
 
 
 def merged_part(home: Home, pieces: list[StoredPart]) -> StoredPart:
     """The part that one reader would have made of all the pieces' rows, in this order."""
     if len(pieces) == 1:
         return pieces[0]
+    first, rows_read = pieces[0], sum(piece.rows_read for piece in pieces)
     with workspace(home) as connection:
         connection.execute(f"set memory_limit = '{MEMORY}'")
         for table in CORE:
@@ -57,8 +63,12 @@ def merged_part(home: Home, pieces: list[StoredPart]) -> StoredPart:
                 f"select *, {piece} as piece from {scan(home, table, files)}"
             )
         connection.execute(f"create table kept as {_KEPT}")
-        written = {t.name: write_table(home, connection, t, f"({_merged_rows(t)})") for t in CORE}
-    first, rows_read = pieces[0], sum(piece.rows_read for piece in pieces)
+        written = {
+            table.name: write_table(
+                home, connection, table, f"({_merged_rows(first.source, table)})"
+            )
+            for table in CORE
+        }
     kept = {name: file for name, file in written.items() if file.rows}
     return checked_part(
         home, StoredPart(first.source, first.name, first.redistributable, rows_read, 0, kept)

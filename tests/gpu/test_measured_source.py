@@ -18,7 +18,7 @@ from pipeline.resources import DATA
 from pipeline.sources import measured
 from tests.gpu.made_up import results_file
 from tests.gpu.worker import rmsnorm_case
-from tests.support import build, query, value
+from tests.support import build, import_file, query, value
 
 CASE = rmsnorm_case("torch_eager", "liger", "flaggems", "torch_compile", rounds=2)
 TIMES = {
@@ -66,6 +66,31 @@ def test_evidence_follows_from_the_cards(home, tmp_path):
         ("cpu.jsonl", "torch.compile", "incorrect", None, "reported"),
     }
     assert value(home, "select count(*) from samples") == 3 * 3 * 2
+
+
+@pytest.mark.parametrize("way", ["folder", "imports", "one file"])
+def test_a_reworded_comment_leaves_one_implementation_and_one_workload(home, tmp_path, way):
+    folder = tmp_path / "results"
+    folder.mkdir()
+    first = results_file(folder / "a.jsonl", CASE, TIMES)
+    second = results_file(folder / "b.jsonl", CASE, TIMES, device_id="other")
+    second.write_text(second.read_text().replace('"code":"', '"code":"# Reworded.\\n'))
+    if way == "one file":
+        first.write_text(first.read_text() + second.read_text())
+        second.unlink()
+    if way == "imports":
+        for path in (first, second):
+            import_file(home, path)
+        build(home)
+    else:
+        build(home, measured=folder)
+    assert value(home, "select count(*) from replications where agrees") == 4  # Eager and Liger.
+    codes = query(
+        home,
+        "select content as code from implementations join source_code using (code_id) "
+        "union all select details ->> 'definition_code' from workloads",
+    )
+    assert ["Reworded" in row["code"] for row in codes] == [False] * 5
 
 
 def test_a_lead_within_the_noise_floor_is_a_tie(sample):

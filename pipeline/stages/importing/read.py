@@ -14,7 +14,7 @@ import polars as pl
 from pipeline.errors import BadInput
 from pipeline.home import Home
 from pipeline.reading.batch import Batch
-from pipeline.reading.part import IMPORTED_PART, Part
+from pipeline.reading.part import IMPORTED_PART, Part, wording_columns
 from pipeline.reading.upload import Upload
 from pipeline.sources import source_facts, source_module
 from pipeline.stages.importing.index import ImportedFile, imported_files, stored_upload
@@ -104,7 +104,8 @@ class Reader:
                 rows = pl.concat([old, added], how="diagonal_relaxed")
                 if table in _SHARED_TABLES:
                     # Two different rows under one id both stay, so that the checks refuse them.
-                    rows = _without_repeats(rows, table.key[0], len(old))
+                    wording = wording_columns(self.source, table.name)
+                    rows = _without_repeats(rows, table.key[0], len(old), wording)
                 tables[table.name] = rows
         is_redistributable = stored.redistributable and new.redistributable
         return Part(new.name, stored.rows_read + new.rows_read, tables, is_redistributable)
@@ -136,13 +137,15 @@ class Reader:
         return held
 
 
-def _without_repeats(rows: pl.DataFrame, key: str, old_rows: int) -> pl.DataFrame:
+def _without_repeats(
+    rows: pl.DataFrame, key: str, old_rows: int, ignored: Sequence[str]
+) -> pl.DataFrame:
     """Drop each new row that equals an old one. Only rows that share a key are compared."""
     rows = rows.drop("source", strict=False)  # It is filled in only when the table is written.
     rows = rows.with_row_index("place")
     is_new = pl.col("place") >= old_rows
     named = rows.filter(pl.col(key).is_in(rows[key].slice(old_rows).implode()))
-    firsts = named.unique(pl.exclude("place"), keep="first")
+    firsts = named.unique(pl.exclude("place", *ignored), keep="first")
     return rows.filter(~is_new | pl.col("place").is_in(firsts["place"].implode())).drop("place")
 
 
