@@ -57,8 +57,9 @@ class Tuner:
         if count > FIRST_TRIALS:
             trials += self._trials_ms(runs * (count - FIRST_TRIALS))
         by_run = (sorted(trials[first :: len(runs)]) for first in range(len(runs)))
-        # Other processes' first calls take no turn, and can only lengthen a trial.
-        return [own[len(own) // 4] for own in by_run]
+        # Other processes' first calls take no turn, and can only lengthen a trial. They can hit
+        # most of a long kernel's few trials, so then its quickest counts.
+        return [own[len(own) // 8] for own in by_run]
 
     def time_ms(self, run: Run) -> float:
         run()  # This compiles, which needs no turn on the GPU.

@@ -150,17 +150,20 @@ def report_cards(*earlier_files: str, later_file: str) -> None:
 
 
 def report_throughput(results: Path) -> None:
-    """Of one uninterrupted job: its runs that got three processes, over the time that it ran."""
+    """Of one uninterrupted job: its runs that got all its rounds, over the time that it ran."""
     with (lzma.open if results.suffix == ".xz" else open)(results, "rt") as file:
         lines = list(map(json.loads, file))
     [start] = (line["started_at"] for line in lines if line["kind"] == "environment")
     cases = [line for line in lines if line["kind"] == "case"]
     end = max(case["observed_at"] for case in cases)
     seconds = (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
-    runs = sum(len(run.get("samples_ns", ())) >= 3 for case in cases for run in case["runs"])
+    rounds = max(case["case"]["rounds"] for case in cases)
+    checked = (run for case in cases for run in case["runs"] if "errors" in run)
+    runs = sum(len(run["samples_ns"]) == rounds for run in checked)
     timing = sum(sum(case["timing_ns"]) for case in cases) / 1e9
     print(
-        f"{results.name}: {runs} runs in {seconds:.0f} s, {60 * runs / seconds:.0f} a minute; "
+        f"{results.name}: {runs} runs of {rounds} rounds in {seconds:.0f} s, "
+        f"{60 * runs / seconds:.0f} a minute; "
         f"{timing / seconds:.0%} of the time went on taking samples"
     )
 
@@ -173,8 +176,8 @@ if __name__ == "__main__":
         for name in sys.argv[2:]:
             report_throughput(Path(name))
     elif action == "cards":
+        report_cards("h100-attention", later_file="h100-attention-2")
         report_cards("h100-contests", "h100-contests-2", later_file="h100-contests-3")
-        report_cards("h100-contests-3", later_file="h100-contests-4")
     else:
         if (folder / "steadiness.jsonl").exists():
             report_steadiness(folder / "steadiness.jsonl")

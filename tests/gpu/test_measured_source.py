@@ -198,6 +198,17 @@ def test_autotuned_runs_from_before_tuning_was_held_are_flagged(shipped):
     }
 
 
+def test_attention_that_another_card_shows_to_be_mistuned_is_flagged(shipped):
+    slow = query(
+        shipped,
+        "select run_id from results join protocols using (protocol_id) where name = 'ledger 2' "
+        "and operation like 'attention%' and library in ('flash-attention', 'flashinfer') "
+        "qualify latency_ns > 1.08 * min(latency_ns) over (partition by gpu, workload_id, library)",
+    )
+    flagged = query(shipped, "select run_id from results where list_contains(flags, 'mistuned')")
+    assert {run["run_id"] for run in flagged} == {run["run_id"] for run in slow} != set()
+
+
 def test_under_harness_1_only_ligers_cross_entropy_waits_on_the_host(shipped):
     groups = query(
         shipped,
@@ -213,7 +224,8 @@ def test_shipped_runs_are_replicated_only_where_two_cards_agree(shipped):
     runs = query(
         shipped,
         "select workload_id, implementation_id, protocol_id, results.gpu, device_id, latency_ns, "
-        "evidence from results join environments using (environment_id) where status = 'passed'",
+        "evidence from results join environments using (environment_id) "
+        "where correctness = 'passed'",
     )
     repeats = defaultdict(list)
     for run in runs:
@@ -232,15 +244,43 @@ def test_shipped_runs_are_replicated_only_where_two_cards_agree(shipped):
 def test_the_shipped_contests_cover_training_and_serving(shipped):
     [found] = query(
         shipped,
-        "select count(distinct cohort_id) filter (operation like '%backward') as backward, "
+        "select count(*) as runs, count(distinct cohort_id) as contests, "
+        "count(distinct cohort_id) filter (operation like '%backward') as backward, "
         "count(distinct cohort_id) filter (dtype like 'fp8%') as fp8, "
         "count(distinct cohort_id) filter (operation = 'moe') as moe, "
+        "count(distinct cohort_id) filter (gpu = 'H200') as h200, "
+        "count(distinct (workload_id, implementation_id)) "
+        "filter (evidence = 'replicated') as repeated, "
         "count(*) filter (fraction_of_limit is null) as without_floor "
-        "from results join protocols using (protocol_id) "
-        "where protocols.name = 'ledger 2' and status = 'passed' and entrants >= 2",
+        "from results join protocols using (protocol_id) where protocols.name = 'ledger 2' "
+        "and evidence in ('verified', 'replicated') and entrants >= 2",
     )
-    assert found["backward"] >= 48 and found["fp8"] >= 50 and found["moe"] >= 50
+    assert found["runs"] >= 6000 and found["contests"] >= 1000 and found["repeated"] >= 500
+    assert min(found[kind] for kind in ("backward", "fp8", "moe", "h200")) >= 50
     assert found["without_floor"] == 0
+
+
+def test_only_operations_without_a_newer_library_are_left_to_ledger_1(shipped):
+    left = query(
+        shipped,
+        "select gpu, operation, dtype, shape from results join protocols using (protocol_id) "
+        "where name like 'ledger %' group by all having not bool_or(name like 'ledger 2%')",
+    )
+    newer = ("flashinfer", "flash_attention_4", "quack", "deepgemm")
+    assert left
+    for case in left:
+        computation = roster.computation_of(case["operation"], case["dtype"])
+        assert not any(roster.entrants()[name].entry_point(computation) for name in newer), case
+
+
+def test_every_kernelbench_problem_is_timed_counted_and_classified(shipped):
+    found = query(
+        shipped,
+        "select details ->> 'entrant' as entrant, count(distinct details ->> 'problem_path') as n "
+        "from runs where latency_ns > 0 and (details ->> '$.problem_facts.answer') is not null "
+        "and (details ->> '$.problem_facts.bytes_read')::double > 0 group by all order by all",
+    )
+    assert found == [{"entrant": name, "n": 250} for name in ("torch_compile", "torch_eager")]
 
 
 def test_the_strongest_field_leads(shipped, cli):

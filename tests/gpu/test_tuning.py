@@ -222,6 +222,13 @@ def test_a_choice_survives_another_process_slowing_most_trials(card, new_process
     assert fastest("library", options) is options["fast"]
 
 
+@needs_torch
+def test_one_undisturbed_trial_of_a_long_kernel_is_enough(card, new_process):
+    delays = iter([0, 1, 0, 1, 1])  # Its first call, and then its four trials.
+    options = {"slow": card.kernel(0.77), "fast": lambda: card.kernel(0.48 + next(delays))()}
+    assert new_process().quickest(options) == "fast"
+
+
 def test_a_case_waits_until_there_is_memory_for_it(tmp_path):
     first, second = (Turns(tmp_path, 4 * SLOT_BYTES) for _ in range(2))
     admitted = threading.Event()

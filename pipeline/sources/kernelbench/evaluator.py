@@ -10,6 +10,7 @@ from collections import ChainMap
 from collections.abc import MutableMapping
 from typing import Any
 
+from pipeline.reading.python_code import is_docstring
 from pipeline.sources.kernelbench.values import (
     KEEP_SHAPE,
     MAX_ITEMS,
@@ -29,10 +30,6 @@ MAX_STEPS = 20_000
 MAX_NUMBER = 2**62
 
 Names = MutableMapping[str, Any]
-
-
-def is_docstring(node: ast.AST) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
 def _count(value: Any) -> int:

@@ -3,21 +3,19 @@
 import ast
 import hashlib
 import json
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from pipeline.reading.python_code import parse_and_digest
 from pipeline.reading.rows import Workload
-from pipeline.sources.kernelbench.evaluator import Evaluator, is_docstring
+from pipeline.sources.kernelbench.evaluator import Evaluator
 from pipeline.sources.kernelbench.values import Unknown
 
 MAX_PROBLEM_BYTES = 256 << 10
 # The reviewed facts in data/ name a version of a problem by this many digits of its digest.
 VERSION_LENGTH = 12
 FP32_PRECISION = "PyTorch's defaults: full fp32 matrix products, TF32 permitted in cuDNN"
-# Fields that do not change the meaning, and that Python versions fill differently.
-_IGNORED_FIELDS = {"ctx", "kind", "type_comment", "type_ignores"}
 
 
 @dataclass(frozen=True)
@@ -31,29 +29,10 @@ class Problem:
 def read_problem(content: bytes) -> Problem:
     """A file that is too large, too deeply nested or not Python gets only a digest of its bytes."""
     if len(content) <= MAX_PROBLEM_BYTES:
-        with suppress(SyntaxError, ValueError, RecursionError, MemoryError):
-            with warnings.catch_warnings(action="ignore"):
-                module = ast.parse(content)
-            return _evaluated(hashlib.sha256(_outline(module).encode()).hexdigest(), module)
+        module, digest = parse_and_digest(content)
+        with suppress(ValueError, RecursionError, MemoryError):
+            return _evaluated(digest, module) if module else Problem(digest)
     return Problem(hashlib.sha256(content).hexdigest())
-
-
-def _outline(node: Any) -> str:
-    """The syntax tree as text, without docstrings. `ast.dump` differs between Python versions."""
-    if isinstance(node, ast.Constant):
-        return hex(node.value) if type(node.value) is int else ascii(node.value)
-    if isinstance(node, ast.JoinedStr):  # Some versions pad it with empty strings.
-        return "f" + _outline([part for part in node.values if getattr(part, "value", 0) != ""])
-    if isinstance(node, list):
-        return f"[{','.join(_outline(item) for item in node if not is_docstring(item))}]"
-    if not isinstance(node, ast.AST):
-        return ascii(node)
-    fields = (
-        f"{name}={_outline(value)}"
-        for name, value in ast.iter_fields(node)
-        if name not in _IGNORED_FIELDS and value is not None and value != []
-    )
-    return f"{type(node).__name__}({','.join(fields)})"
 
 
 def _evaluated(digest: str, module: ast.Module) -> Problem:

@@ -1,4 +1,4 @@
-"""What follows from an entrant's code: whose kernels it shares, and which packages it rests on."""
+"""What follows from an entrant's code: its digest, shared kernels, and the packages it needs."""
 
 import re
 import sys
@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from pipeline.reading.python_code import parse_and_digest
 from pipeline.sources.measured import lines
 
 _WORD = re.compile(r"[A-Za-z_]\w*")
@@ -46,6 +47,12 @@ def same_kernels_as(
 @lru_cache(256)
 def _defined_names(code: str) -> frozenset[str]:
     return frozenset(_DEFINED_KERNEL.findall(code))
+
+
+@lru_cache(256)
+def uncommented_digest(code: str) -> str:
+    """Two files may comment one revision's code differently. Any other difference is refused."""
+    return parse_and_digest(code.encode(errors="replace"))[1][:16]
 
 
 def unversioned_imports(entrant: lines.EntrantLine, software: Mapping[str, Any]) -> list[str]:

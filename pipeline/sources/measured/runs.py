@@ -12,7 +12,11 @@ from pipeline.gpu.summary import STATISTICS, across_processes
 from pipeline.reading.rows import Environment, Implementation, Protocol, Run, Workload
 from pipeline.sources import source_facts
 from pipeline.sources.measured import lines
-from pipeline.sources.measured.entrant_code import same_kernels_as, unversioned_imports
+from pipeline.sources.measured.entrant_code import (
+    same_kernels_as,
+    uncommented_digest,
+    unversioned_imports,
+)
 from pipeline.vocabulary.operations import split_pass
 
 FACTS = source_facts("measured")
@@ -111,6 +115,7 @@ def _implementation(
         revision=entrant.id,
         key=operation,
         code=entrant.code or None,
+        details={"uncommented_digest": uncommented_digest(entrant.code)} if entrant.code else None,
     )
 
 
@@ -147,14 +152,26 @@ def _figures(method: str, samples: list[list[float]]) -> dict[str, Any]:
     }
 
 
+def _is_mistuned(job: dict[str, str | None], entrant: str, case: lines.Stated) -> bool:
+    return any(
+        known.items() >= (job | {"entrant": entrant}).items()
+        and "x".join(map(str, case.axes.values())) in known.get(case.operation, ())
+        for known in FACTS["mistuned"]
+    )
+
+
 def _flags(
     line: lines.Finished, outcome: lines.Outcome, version: str | None, context: Context
 ) -> list[str]:
     """The flags of a run that passed on a GPU."""
     case, header, tuned = line.case, context.header, FACTS["launch_tuned"]
-    if header.harness > 1:
-        return ["waits_on_host"] if outcome.waits_on_host else []
     job = {"job": header.job, "card": context.machines[line.environment].device_id}
+    if header.harness > 1:
+        flags = {
+            "mistuned": _is_mistuned(job, outcome.key, case),
+            "waits_on_host": outcome.waits_on_host,
+        }
+        return [flag for flag, holds in flags.items() if holds]
     flags = {
         # Under the other methods, the autotuner behaves as it does in the benchmark they copy.
         "launch_tuned": case.method == "ledger"
