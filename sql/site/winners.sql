@@ -11,6 +11,11 @@ with ours as (
         and harness_version(results.source, protocols.name) > 0
         and results.group_id is not null
         and results.entrants > 1
+        -- Some KernelBench problems are operations of the catalogue, but no library enters them.
+        and results.workload_id not in (
+            select workload_id from workloads
+            where source = 'measured' and (details ->> 'problem') is not null
+        )
 ),
 
 contests as (

@@ -14,7 +14,7 @@ from pipeline.home import Home
 from pipeline.measuring.standings import standings
 from pipeline.reading.batch import Batch
 from pipeline.reading.upload import Upload
-from pipeline.resources import DATA
+from pipeline.resources import DATA, query_text
 from pipeline.sources import measured
 from tests.gpu.made_up import results_file
 from tests.gpu.worker import rmsnorm_case
@@ -291,6 +291,13 @@ def test_the_strongest_field_leads(shipped, cli):
     assert "launch the same GPU kernels" in " ".join(output.split())
 
 
+def test_kernelbench_problems_win_no_contest_for_pytorch(shipped):
+    winners = query(shipped, query_text("answers/macros") + query_text("site/winners"))
+    entered = {(row["operation"], row["dtype"]) for row in winners}
+    assert value(shipped, "select count(*) from results where operation = 'relu' and rank = 1")
+    assert ("softmax", "fp32") in entered and ("relu", "fp32") not in entered
+
+
 def test_every_entrant_has_passed_on_a_gpu(shipped):
     passed = "select distinct details ->> 'entrant' as name from runs where status = 'passed'"
     assert {row["name"] for row in query(shipped, passed)} == set(roster.entrants())
@@ -309,6 +316,10 @@ def test_shipped_contests_are_of_todays_operations():
 RELEASED = {
     "672ba76b24581f04fec59fc90ed9878b": ["h100-contests", "h100-kernelbench", "h200-contests"],
     "b35155906acabda85eb3a2d582e52074": ["h100-attention", "h100-backward-norms", "h100-fp8-moe"],
+    "ba5c520d57b73edcb4d7e29934bf38f4": [
+        *("h100-attention-2", "h100-gemm-norms", "h100-kernelbench-all"),
+        *("h200-attention-gemm-norms", "h200-moe"),
+    ],
 }
 
 
