@@ -74,7 +74,8 @@ def _copy_of(model: Any) -> Any:
                 held = (cell.cell_contents for cell in value.__closure__)
                 closure = tuple(CellType(copies.get(id(one), one)) for one in held)
                 code = (value.__code__, value.__globals__, name, value.__defaults__)
-                vars(layer)[name] = FunctionType(*code, closure)
+                vars(layer)[name] = rebound = FunctionType(*code, closure)
+                rebound.__kwdefaults__ = value.__kwdefaults__
     return copied
 
 

@@ -292,7 +292,7 @@ def test_the_strongest_field_leads(shipped, cli):
 
 
 def test_kernelbench_problems_win_no_contest_for_pytorch(shipped):
-    winners = query(shipped, query_text("answers/macros") + query_text("site/winners"))
+    winners = query(shipped, ";".join(map(query_text, ["answers/macros", "site/winners"])))
     entered = {(row["operation"], row["dtype"]) for row in winners}
     assert value(shipped, "select count(*) from results where operation = 'relu' and rank = 1")
     assert ("softmax", "fp32") in entered and ("relu", "fp32") not in entered
