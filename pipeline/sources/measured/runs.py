@@ -171,18 +171,18 @@ def _flags(
             "mistuned": _is_mistuned(job, outcome.key, case),
             "waits_on_host": outcome.waits_on_host,
         }
-        return [flag for flag, holds in flags.items() if holds]
-    flags = {
-        # Under the other methods, the autotuner behaves as it does in the benchmark they copy.
-        "launch_tuned": case.method == "ledger"
-        and outcome.key in tuned["entrants"]
-        and job in tuned["jobs"],
-        "waits_on_host": any(
-            (known["entrant"], known["operation"]) == (outcome.key, case.operation)
-            and version in known["versions"]
-            for known in FACTS["waits_on_host"]
-        ),
-    }
+    else:
+        flags = {
+            # Under the other methods, the autotuner behaves as it does in the benchmark they copy.
+            "launch_tuned": case.method == "ledger"
+            and outcome.key in tuned["entrants"]
+            and job in tuned["jobs"],
+            "waits_on_host": any(
+                (known["entrant"], known["operation"]) == (outcome.key, case.operation)
+                and version in known["versions"]
+                for known in FACTS["waits_on_host"]
+            ),
+        }
     return [flag for flag, holds in flags.items() if holds]
 
 
